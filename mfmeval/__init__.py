@@ -1,0 +1,1 @@
+"""Evaluate multimodal models on embodied and physical reasoning."""

@@ -1,0 +1,6 @@
+"""`python -m mfmeval`."""
+
+from mfmeval.cli.main import main
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""Result rows in; summaries, comparisons and audits out."""

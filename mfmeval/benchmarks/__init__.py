@@ -1,0 +1,1 @@
+"""The sixteen physical-reasoning benchmarks."""

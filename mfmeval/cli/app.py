@@ -1,0 +1,26 @@
+"""The application that commands attach to, and the options that they share."""
+
+from enum import IntEnum
+from typing import Annotated
+
+import typer
+
+app = typer.Typer(
+    help="Evaluate multimodal models on embodied and physical reasoning.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+generate = typer.Typer(help="Make a fresh suite with exact answers.", no_args_is_help=True)
+app.add_typer(generate, name="generate")
+
+Json = Annotated[bool, typer.Option("--json", help="Print one JSON document at full precision.")]
+
+
+class Exit(IntEnum):
+    GATE_FAILED = 1
+    BAD_INPUT = 2
+    INCOMPLETE = 3
+    INTERRUPTED = 130

@@ -1,0 +1,32 @@
+"""The entry point: runs a command and turns its errors into messages and exit codes."""
+
+import os
+import pkgutil
+import sys
+from importlib import import_module
+
+from mfmeval import cli
+from mfmeval.cli.app import Exit, app
+from mfmeval.cli.console import warn
+from mfmeval.core.errors import InputError, MfmevalError, StopRunError
+
+MAX_PROBLEMS_SHOWN = 50
+
+
+def main() -> None:
+    for module in pkgutil.iter_modules(cli.__path__):
+        import_module(f"{cli.__name__}.{module.name}")
+    try:
+        app(prog_name="mfmeval")
+    except StopRunError as error:
+        warn(f"Stopped: {error}")
+        sys.exit(Exit.INCOMPLETE)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except (MfmevalError, OSError) as error:
+        problems = error.problems if isinstance(error, InputError) else [str(error)]
+        for problem in problems[:MAX_PROBLEMS_SHOWN]:
+            warn(f"Error: {problem}")
+        if len(problems) > MAX_PROBLEMS_SHOWN:
+            warn(f"... and {len(problems) - MAX_PROBLEMS_SHOWN:,} more problems.")
+        sys.exit(Exit.BAD_INPUT)

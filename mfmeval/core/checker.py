@@ -1,0 +1,57 @@
+"""The contract of a checker: everything that depends on a case's kind."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from random import Random
+from typing import Any, Protocol
+
+from mfmeval.core.case import Case
+from mfmeval.core.metric import Metric
+from mfmeval.core.strategy import Attempt, Reader
+
+
+@dataclass(frozen=True, slots=True)
+class Score:
+    """A checker's verdict on an answer."""
+
+    value: float | None
+    """From 0 to 1; None when there is nothing to check the answer against."""
+    decided: bool = True
+    """False hands the reply to the judge. `value` then stands only in a run without one."""
+    metrics: Mapping[str, float] = field(default_factory=dict)
+    """Further figures for this row, for a `Metric` to use."""
+    details: Mapping[str, Any] = field(default_factory=dict)
+    """JSON values that explain the verdict. They join the attempt's own."""
+
+
+class Checker(Reader, Protocol):
+    """Reads and scores one kind of case. Its entry point is called with no arguments."""
+
+    version: str = "1"
+    """Raise it whenever a reply could get another score."""
+    metrics: tuple[Metric, ...] = ()
+    """Reported for runs that hold this kind."""
+
+    def prepare(self, case: Case) -> Case:
+        """The case with its gold answer in normal form. Raises `InputError` if it is broken."""
+        return case
+
+    def check(self, case: Case, attempt: Attempt) -> Score:
+        """Score an attempt whose answer is not None. The case may have no gold answer."""
+        ...
+
+    def gold_reply(self, case: Case) -> str | None:
+        """A reply that earns full marks, or None if none is known."""
+        ...
+
+    def guess(self, case: Case, random: Random) -> str:
+        """A well-formed reply drawn without looking at the gold answer."""
+        return "I do not know."
+
+    def chance(self, case: Case) -> float | None:
+        """The expected score of a guess, where that is known."""
+        return None
+
+    def doubts(self, case: Case) -> list[str]:
+        """What `validate` should say about a case that runs but looks wrong."""
+        return []

@@ -1,0 +1,48 @@
+"""Errors, sorted by what the caller should do about them."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class MfmevalError(Exception):
+    """Base of every error that mfmeval raises on purpose. Its text is written for the user."""
+
+
+class InputError(MfmevalError):
+    """Bad input or usage (exit code 2). Holds every problem found, not only the first."""
+
+    def __init__(self, problems: str | Iterable[str]) -> None:
+        self.problems = [problems] if isinstance(problems, str) else list(dict.fromkeys(problems))
+        super().__init__("\n".join(self.problems))
+
+
+class CaseError(MfmevalError):
+    """This case cannot be answered now. It becomes an `error` row and the run goes on."""
+
+
+class MediaError(CaseError):
+    """An image or clip is missing, damaged or past a limit."""
+
+
+class RetryError(MfmevalError):
+    """A passing fault: the same request may succeed later."""
+
+    def __init__(self, message: str, retry_after: float | None = None) -> None:
+        super().__init__(message)
+        self.retry_after = retry_after
+
+
+class SlowDownError(RetryError):
+    """A rate limit: wait, and keep fewer requests in flight."""
+
+
+class StopRunError(MfmevalError):
+    """No request can succeed (rejected key, spent quota or budget). The run stops, resumably."""
+
+
+def unknown(what: str, name: str, known: Iterable[str]) -> str:
+    """The message for a name that is not among the known ones."""
+    names = sorted(known)
+    close = get_close_matches(name[:100], names, n=1)
+    hint = f" Did you mean {close[0]!r}?" if close else ""
+    return f"unknown {what} {name[:100]!r}.{hint} Known: {', '.join(names) or 'none'}."

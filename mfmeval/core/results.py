@@ -1,0 +1,57 @@
+"""The result table: one row for each case, variant and repeat."""
+
+from enum import StrEnum
+
+
+class Status(StrEnum):
+    SCORED = "scored"
+    UNPARSED = "unparsed"
+    TRUNCATED = "truncated"
+    BLOCKED = "blocked"
+    UNSCORED = "unscored"
+    ERROR = "error"
+    UNJUDGED = "unjudged"
+
+
+UNANSWERED = (Status.UNPARSED, Status.TRUNCATED, Status.BLOCKED)
+"""The model's own failures, which score 0."""
+INCOMPLETE = (Status.ERROR, Status.UNJUDGED)
+"""The pipeline's failures, which have no score and are tried again by the next run."""
+
+COLUMNS = (
+    "result_id",
+    "case_id",
+    "content",  # the case's hash, as TEXT.MEDIA; MEDIA is "?" if `score` could not see the files
+    "item",  # the hash of case content and reply, to which verdicts and labels belong
+    "kind",
+    "group",
+    "tags",  # dict
+    "variant",  # MODEL/PROMPT
+    "model",
+    "prompt",
+    "repeat",
+    "status",
+    "answer",  # a JSON value
+    "expected",  # a JSON value
+    "score",
+    "confidence",
+    "rule_score",  # what the rules give alone, as in a run with no judge
+    "decided",  # whether the rules could decide
+    "judge",  # the judge that gave `score`, if one did
+    "judge_score",
+    "chance",
+    "metrics",  # dict
+    "input_tokens",  # of all the model's calls for this row
+    "output_tokens",
+    "cost",  # US dollars, likewise; missing where no price is known
+)
+LARGE_COLUMNS = ("question", "choices", "context", "reference", "reply", "details", "error")
+"""Read only when asked for."""
+
+
+def same_content(first: str, second: str) -> bool:
+    """Whether two `content` hashes can be of one case."""
+    return first == second or (
+        (first.endswith("?") or second.endswith("?"))
+        and first.partition(".")[0] == second.partition(".")[0]
+    )

@@ -1,0 +1,102 @@
+"""The `NAME[,key=value...]` form shared by models, prompts, suites and replies files."""
+
+import inspect
+import math
+import re
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from types import NoneType, UnionType
+from typing import Any, Literal, TypeVar, Union, get_args, get_origin
+
+from mfmeval.core.errors import InputError, unknown
+
+T = TypeVar("T")
+
+_KEY = re.compile(r",\s{0,8}([A-Za-z_][\w-]{0,63})=")
+_VALUE = re.compile(r""""([^"]*)"(?=,|\Z)|'([^']*)'(?=,|\Z)|([^,]*)""")
+_TRUTH = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
+_EXPECTED = {bool: "true or false", int: "a whole number", float: "a number"}
+
+
+def parse_spec(spec: str) -> tuple[str, dict[str, str]]:
+    """Split off the options. A comma before the first `key=` belongs to the name."""
+    first = _KEY.search(spec)
+    position = first.start() if first else len(spec)
+    name, options = spec[:position].strip(), {}
+    while position < len(spec):
+        key = _KEY.match(spec, position)
+        if key is None:
+            raise InputError(
+                f"{name}: an option is not written as key=value. Quote a value that holds a comma."
+            )
+        value = _VALUE.match(spec, key.end())
+        assert value is not None and value.lastindex is not None
+        option = key[1].replace("-", "_")
+        if option in options:
+            raise InputError(f"{name}: the option {option!r} is given twice.")
+        options[option] = value[value.lastindex]
+        position = value.end()
+    return name, options
+
+
+def format_spec(name: str, options: Mapping[str, Any]) -> str:
+    """The inverse of `parse_spec`, with the options in alphabetical order."""
+    texts = {k: str(v).lower() if isinstance(v, bool) else str(v) for k, v in options.items()}
+    pairs = (f'{k}="{v}"' if "," in v else f"{k}={v}" for k, v in sorted(texts.items()))
+    return ",".join([name, *pairs])
+
+
+def build(factory: Callable[..., T], *args: Any, options: Mapping[str, Any], where: str) -> T:
+    """Call a factory with options, converting each text by its parameter's annotation."""
+    parameters = list(inspect.signature(factory, eval_str=True).parameters.values())[len(args) :]
+    named = {p.name: p for p in parameters if p.kind in (p.KEYWORD_ONLY, p.POSITIONAL_OR_KEYWORD)}
+    takes_any = any(p.kind is p.VAR_KEYWORD for p in parameters)
+    values = {}
+    problems = [
+        f"{where}: the option {name}=... is required."
+        for name, parameter in named.items()
+        if parameter.default is parameter.empty and name not in options
+    ]
+    for key, value in options.items():
+        if key not in named and not takes_any:
+            problems.append(f"{where}: {unknown('option', key, named)}")
+            continue
+        try:
+            values[key] = _convert(value, _wanted(named.get(key)))
+        except ValueError as error:
+            problems.append(f"{where}: {key}={value} should be {error}.")
+    if problems:
+        raise InputError(problems)
+    return factory(*args, **values)
+
+
+def _wanted(parameter: inspect.Parameter | None) -> Any:
+    if parameter is None:
+        return str
+    return (
+        type(parameter.default) if parameter.annotation is parameter.empty else parameter.annotation
+    )
+
+
+def _convert(value: Any, wanted: Any) -> Any:
+    if get_origin(wanted) in (Union, UnionType):
+        if value is None and NoneType in get_args(wanted):
+            return None
+        wanted = next(member for member in get_args(wanted) if member is not NoneType)
+    text = str(value).strip()
+    if get_origin(wanted) is Literal:
+        allowed = {str(choice).lower(): choice for choice in get_args(wanted)}
+        if text.lower() not in allowed:
+            raise ValueError(f"one of {', '.join(allowed)}")
+        return allowed[text.lower()]
+    if wanted is Path:
+        return Path(text).expanduser()
+    if wanted not in _EXPECTED:
+        return value
+    try:
+        converted = _TRUTH[text.lower()] if wanted is bool else wanted(text)
+        if math.isfinite(converted):
+            return converted
+    except (KeyError, ValueError, OverflowError):
+        pass
+    raise ValueError(_EXPECTED[wanted])

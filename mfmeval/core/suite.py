@@ -1,0 +1,81 @@
+"""Suites, the benchmarks that load them, and replies recorded elsewhere."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Protocol
+
+from mfmeval.core.case import Case
+from mfmeval.core.metric import Metric
+from mfmeval.core.strategy import Attempt
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Suite:
+    """Cases, with the defaults for running and reporting them."""
+
+    name: str
+    cases: Sequence[Case]
+    source: str = ""
+    """What it was loaded from, with absolute paths. `load_suite` sets it."""
+    benchmark: str | None = None
+    """The `Benchmark` whose metrics and published figures apply. `load_suite` sets it."""
+    prompt: str = "direct"
+    metric: str = "score"
+    """The primary metric."""
+    section: str | None = None
+    """The tag that divides it into parts, each with its own constant answer."""
+    doubts: tuple[str, ...] = ()
+    """Items that run but look wrong, for `validate`."""
+
+
+@dataclass(frozen=True, slots=True)
+class Published:
+    """A figure from the literature, on its metric's own scale."""
+
+    system: str
+    metric: str
+    value: float
+    section: str | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Benchmark:
+    """What `NAME:PATH` names. Its entry point is the object itself."""
+
+    title: str
+    load: Callable[..., Suite]
+    """Called as `load(path, **options)`. It opens no media, and raises `InputError`."""
+    download: str = ""
+    """Where to get it; added to messages about missing files."""
+    metrics: tuple[Metric, ...] = ()
+    published: tuple[Published, ...] = ()
+    submission: "Callable[[pd.DataFrame, Path], Path] | None" = None
+    """Writes one variant's rows, with all columns, into a folder. Returns the file."""
+    facts: Mapping[str, Any] = field(default_factory=dict)
+    """Its entry in `mfmeval list`: texts and lists of texts."""
+
+
+@dataclass(frozen=True, slots=True)
+class Recorded:
+    """A reply made elsewhere."""
+
+    case_id: str
+    reply: str | Attempt
+    """An attempt where the file holds an answer or a score that needs no reading."""
+    model: str | None = None
+    prompt: str | None = None
+    repeat: int = 0
+
+
+class Importer(Protocol):
+    """Reads another tool's output for `mfmeval score`."""
+
+    def __call__(
+        self, path: Path, suite: Suite, options: Mapping[str, str]
+    ) -> list[Recorded] | None:
+        """The replies in a file or folder, or None if it is not this importer's format."""
+        ...

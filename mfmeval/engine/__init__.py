@@ -1,0 +1,1 @@
+"""Scheduling, and the one door to a model."""

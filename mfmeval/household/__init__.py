@@ -1,0 +1,1 @@
+"""Embodied task planning: MFE-ETP, BEHAVIOR-100 and generated suites."""

@@ -1,0 +1,1 @@
+"""Pixels in, bytes out: the one path from files to what a model sees."""

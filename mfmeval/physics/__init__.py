@@ -1,0 +1,1 @@
+"""Physics failures in video."""

@@ -1,0 +1,1 @@
+"""Templates, and the strategies built from them."""

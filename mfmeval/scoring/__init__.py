@@ -1,0 +1,1 @@
+"""Reading answers, checking them by rule, and judging the rest."""

@@ -1,0 +1,66 @@
+"""Fixtures that every test may use."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+REFERENCE = Path(__file__).resolve().parents[2] / "shared" / "reference"
+
+# No client may find a real key or a real host.
+os.environ.update(
+    OPENAI_API_KEY="test-key",
+    OPENAI_BASE_URL="http://127.0.0.1:9/v1",
+    GEMINI_API_KEY="test-key",
+    GOOGLE_GEMINI_BASE_URL="http://127.0.0.1:9",
+    RAY_USAGE_STATS_ENABLED="0",
+    VLLM_NO_USAGE_STATS="1",
+    HF_HUB_DISABLE_TELEMETRY="1",
+)
+os.environ.pop("GOOGLE_API_KEY", None)
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=60,
+    suppress_health_check=[HealthCheck.too_slow, HealthCheck.function_scoped_fixture],
+)
+settings.load_profile("seeded")
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "reference" in item.fixturenames:
+            item.add_marker("reference")
+
+
+@pytest.fixture(scope="session")
+def reference():
+    """The folder of public data. A test that uses it gets the `reference` marker."""
+    if not REFERENCE.parent.exists():
+        pytest.skip("the public data in ../shared is not here")
+    return REFERENCE
+
+
+@pytest.fixture
+def cli(tmp_path):
+    """Runs the real command in an empty folder, and checks its exit code."""
+
+    def run(*args, code=0, env=None):
+        done = subprocess.run(
+            [sys.executable, "-m", "mfmeval", *map(str, args)],
+            cwd=tmp_path,
+            env={**os.environ, **(env or {})},
+            capture_output=True,
+            text=True,
+        )
+        assert "Traceback" not in done.stderr, done.stderr
+        assert done.returncode == code, done.stdout + done.stderr
+        return done
+
+    return run
