@@ -1,0 +1,114 @@
+"""The cluster bootstrap, which gives every statistic that is not a mean its interval and test."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from mfmeval.core.metric import Estimate, Floats, Weighted
+from mfmeval.stats import intervals
+from mfmeval.stats.intervals import UNBOUNDED, Bounds, Codes, Difference
+
+SEED = 0
+MAX_RESAMPLES = 1000
+MIN_RESAMPLES = 200
+ROW_BUDGET = 3_000_000
+"""Large samples get fewer resamples, so that rows times resamples stays near this."""
+MAX_UNDEFINED_SHARE = 0.05
+
+UNDEFINED = "undefined, because these cases lack the variety that it needs"
+UNSTABLE = "approximate, because it rests on a few groups"
+
+
+def estimate(
+    statistic: Weighted,
+    groups: ArrayLike,
+    bounds: Bounds = UNBOUNDED,
+    weights: "Floats | None" = None,
+) -> Estimate:
+    """A statistic of rows in these groups. `weights` are the rows' own, by default 1."""
+    return estimates([statistic], groups, bounds, weights)[0]
+
+
+def estimates(
+    statistics: Sequence[Weighted],
+    groups: ArrayLike,
+    bounds: Bounds = UNBOUNDED,
+    weights: "Floats | None" = None,
+) -> list[Estimate]:
+    """Several statistics of the same rows, from one set of resamples."""
+    codes = intervals.group_codes(groups)
+    if not len(codes):
+        return [Estimate(None, note=intervals.NO_CASES) for _ in statistics]
+    values, draws, sizes = _resample(statistics, codes, weights)
+    return [_percentiles(v, row, sizes, bounds) for v, row in zip(values, draws, strict=True)]
+
+
+def difference(
+    statistic: Weighted,
+    groups: ArrayLike,
+    differing: int,
+    span: float | None = None,
+    weights: "Floats | None" = None,
+) -> Difference:
+    """The test of a statistic that is one side minus the other, on the same resampled groups.
+
+    `differing` counts the groups in which the two sides are not the same.
+    """
+    codes = intervals.group_codes(groups)
+    if not len(codes):
+        return Difference(Estimate(None, note=intervals.NO_CASES))
+    (value,), (draws,), sizes = _resample([statistic], codes, weights)
+    draws = draws[np.isfinite(draws)]
+    if not math.isfinite(value) or (len(sizes) > 1 and len(draws) < 2):
+        return Difference(Estimate(None, n=int(sizes.sum()), groups=len(sizes), note=UNDEFINED))
+    error = float(draws.std(ddof=1)) * _widening(sizes) if _varies(draws) else 0.0
+    return intervals.t_test(value, error, sizes, differing, span)
+
+
+def _resample(
+    statistics: Sequence[Weighted], codes: Codes, weights: "Floats | None"
+) -> tuple[list[float], Floats, Codes]:
+    """Each statistic's value, its value in each resample, and the size of each group."""
+    own = np.ones(len(codes)) if weights is None else weights
+    sizes = np.maximum(np.rint(np.bincount(codes, own)), 1).astype(np.intp)
+    count = len(sizes)
+    resamples = min(max(ROW_BUDGET // len(codes), MIN_RESAMPLES), MAX_RESAMPLES)
+    draws = np.full((len(statistics), resamples if count > 1 else 0), np.nan)
+    random = np.random.default_rng(SEED)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        values = [float(statistic(own)) for statistic in statistics]
+        defined = [index for index, value in enumerate(values) if math.isfinite(value)]
+        for column in range(draws.shape[1] if defined else 0):
+            drawn = np.bincount(random.integers(count, size=count), minlength=count)[codes] * own
+            for index in defined:
+                draws[index, column] = statistics[index](drawn)
+    return values, draws, sizes
+
+
+def _percentiles(value: float, draws: Floats, sizes: Codes, bounds: Bounds) -> Estimate:
+    """The percentile interval, with its tails moved out as far as Student's t would move them."""
+    n, count = int(sizes.sum()), len(sizes)
+    if not math.isfinite(value):
+        return Estimate(None, n=n, groups=count, note=UNDEFINED)
+    defined = draws[np.isfinite(draws)]
+    if not _varies(defined):
+        note = intervals.ONE_GROUP if count < 2 else intervals.NO_SPREAD
+        return Estimate(value, n=n, groups=count, note=note)
+    reach = intervals.critical(intervals.degrees_of_freedom(sizes)) * _widening(sizes)
+    tail = math.erfc(reach / math.sqrt(2)) / 2
+    low, high = np.quantile(defined, [tail, 1 - tail], method="weibull").tolist()
+    note = intervals.few_groups(sizes)
+    if len(defined) < (1 - MAX_UNDEFINED_SHARE) * len(draws):
+        note = note or UNSTABLE
+    return Estimate(value, *intervals.clip(low, high, value, bounds), n, count, note)
+
+
+def _widening(sizes: Codes) -> float:
+    """Resamples spread less than fresh samples would, by this factor."""
+    return math.sqrt(len(sizes) / (len(sizes) - 1))
+
+
+def _varies(draws: Floats) -> bool:
+    return len(draws) > 1 and bool(np.ptp(draws) > 1e-12 * max(np.abs(draws).max(), 1.0))

@@ -1,0 +1,179 @@
+"""Scores of predictions `x` against truth `y`, as functions of one weight a row.
+
+Each function sorts its rows once and returns `weights -> value`, so a bootstrap pays only for
+sums. A weight of 2 counts as the row twice, tied predictions share their rank, a row with NaN on
+either side is left out, and a score that is undefined for the given weights is NaN.
+"""
+
+import math
+from collections.abc import Callable
+from typing import Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from mfmeval.core.metric import Floats, Weighted
+
+
+def roc_auc(y: ArrayLike, x: ArrayLike) -> Weighted:
+    """The chance that a positive row (`y` not 0) outranks a negative one; a tie counts half."""
+    counts = _by_threshold(y, x)
+
+    def score(weights: Floats) -> float:
+        positive, negative = counts(weights)
+        outranked_by = np.cumsum(positive) - positive / 2
+        return ratio(negative @ outranked_by, positive.sum() * negative.sum())
+
+    return score
+
+
+def average_precision(y: ArrayLike, x: ArrayLike) -> Weighted:
+    """Precision at each distinct value of `x`, weighted by the recall that it adds."""
+    counts = _by_threshold(y, x)
+
+    def score(weights: Floats) -> float:
+        positive, negative = counts(weights)
+        flagged = np.maximum(np.cumsum(positive + negative), np.finfo(float).tiny)
+        return ratio(positive @ (np.cumsum(positive) / flagged), positive.sum())
+
+    return score
+
+
+def precision(y: ArrayLike, x: ArrayLike) -> Weighted:
+    """The share of flagged rows (`x` not 0) that are positive."""
+    positive, flagged = _flags(y, x)
+    return share(positive * flagged, flagged)
+
+
+def recall(y: ArrayLike, x: ArrayLike) -> Weighted:
+    """The share of positive rows that are flagged."""
+    positive, flagged = _flags(y, x)
+    return share(positive * flagged, positive)
+
+
+def f1(y: ArrayLike, x: ArrayLike) -> Weighted:
+    """The harmonic mean of precision and recall; 0 when positives exist and none is flagged."""
+    positive, flagged = _flags(y, x)
+    return share(2 * positive * flagged, positive + flagged)
+
+
+def share(part: ArrayLike, whole: ArrayLike) -> Weighted:
+    """The weighted sum of `part` over that of `whole`."""
+    top, bottom = np.asarray(part, dtype=float), np.asarray(whole, dtype=float)
+    known = ~(np.isnan(top) | np.isnan(bottom))
+    top, bottom = np.where(known, top, 0.0), np.where(known, bottom, 0.0)
+    return lambda weights: ratio(weights @ top, weights @ bottom)
+
+
+def pearson(y: ArrayLike, x: ArrayLike) -> Weighted:
+    """Linear correlation."""
+    cell_y, cell_x, totals = cells(y, x)
+    return lambda weights: _correlation(cell_y, cell_x, totals(weights))
+
+
+def spearman(y: ArrayLike, x: ArrayLike) -> Weighted:
+    """The correlation of ranks."""
+    cell_y, cell_x, totals = cells(y, x)
+    order_y, order_x = (np.unique(side, return_inverse=True)[1] for side in (cell_y, cell_x))
+
+    def score(weights: Floats) -> float:
+        mass = totals(weights)
+        rank_y, rank_x = (midranks(np.bincount(o, mass))[o] for o in (order_y, order_x))
+        return _correlation(rank_y, rank_x, mass)
+
+    return score
+
+
+def kappa(
+    y: ArrayLike, x: ArrayLike, weighting: Literal["linear", "quadratic"] | None = None
+) -> Weighted:
+    """Cohen's kappa, for numbers or codes of categories.
+
+    A weighting counts a disagreement by the distance between the values, so a level of the scale
+    that nobody used still lies between its neighbours.
+    """
+    cell_y, cell_x, totals = cells(y, x)
+    levels = np.union1d(cell_y, cell_x)
+    level_y, level_x = np.searchsorted(levels, cell_y), np.searchsorted(levels, cell_x)
+    power = {None: 0, "linear": 1, "quadratic": 2}[weighting]
+    distance = np.where(cell_y == cell_x, 0.0, np.abs(cell_y - cell_x) ** power)
+
+    def score(weights: Floats) -> float:
+        mass = totals(weights)
+        if not mass.any():
+            return math.nan
+        mass = mass / mass.sum()
+        first, second = (np.bincount(side, mass, len(levels)) for side in (level_y, level_x))
+        if np.count_nonzero(first + second) < 2:
+            return math.nan
+        if weighting is None:
+            expected = 1 - first @ second
+        elif weighting == "linear":
+            below, other = np.cumsum(first)[:-1], np.cumsum(second)[:-1]
+            expected = np.diff(levels) @ (below * (1 - other) + other * (1 - below))
+        else:
+            centred = levels - first @ levels
+            expected = (first + second) @ centred**2
+        return 1 - ratio(mass @ distance, expected)
+
+    return score
+
+
+def ratio(top: float, bottom: float) -> float:
+    """A quotient that is NaN unless the divisor is positive."""
+    return float(top / bottom) if bottom > 0 else math.nan
+
+
+def midranks(mass: Floats) -> Floats:
+    """The mean rank of each level, from the weight on each in rising order."""
+    return np.cumsum(mass) - mass / 2
+
+
+def cells(y: ArrayLike, x: ArrayLike) -> tuple[Floats, Floats, Callable[[Floats], Floats]]:
+    """The distinct pairs of values, and a function that sums the rows' weights into them."""
+    first, second = np.asarray(y, dtype=float), np.asarray(x, dtype=float)
+    known = ~(np.isnan(first) | np.isnan(second))
+    levels_y, code_y = np.unique(first[known], return_inverse=True)
+    levels_x, code_x = np.unique(second[known], return_inverse=True)
+    width = max(len(levels_x), 1)
+    pairs, cell = np.unique(code_y * width + code_x, return_inverse=True)
+    index = np.full(len(first), len(pairs))
+    index[known] = cell
+
+    def totals(weights: Floats) -> Floats:
+        return np.asarray(np.bincount(index, weights, len(pairs) + 1)[:-1], dtype=float)
+
+    return levels_y[pairs // width], levels_x[pairs % width], totals
+
+
+def _flags(y: ArrayLike, x: ArrayLike) -> tuple[Floats, Floats]:
+    """Both sides as 0 or 1, with NaN kept."""
+    first, second = (np.abs(np.sign(np.asarray(side, dtype=float))) for side in (y, x))
+    return first, second
+
+
+def _by_threshold(y: ArrayLike, x: ArrayLike) -> Callable[[Floats], tuple[Floats, Floats]]:
+    """The weight of positive and of negative rows at each distinct `x`, highest first."""
+    truth, prediction = np.asarray(y, dtype=float), np.asarray(x, dtype=float)
+    known = ~(np.isnan(truth) | np.isnan(prediction))
+    levels, level = np.unique(-prediction[known], return_inverse=True)
+    size = len(levels)
+    index = np.full(len(truth), 2 * size)
+    index[known] = level + size * (truth[known] == 0)
+
+    def counts(weights: Floats) -> tuple[Floats, Floats]:
+        mass = np.asarray(np.bincount(index, weights, 2 * size + 1), dtype=float)
+        return mass[:size], mass[size:-1]
+
+    return counts
+
+
+def _correlation(y: Floats, x: Floats, mass: Floats) -> float:
+    if not mass.any():
+        return math.nan
+    # Measured from a value that is present, a constant side is exactly 0 and not rounding noise.
+    anchor, mass = mass.argmax(), mass / mass.sum()
+    y, x = y - y[anchor], x - x[anchor]
+    y, x = y - mass @ y, x - mass @ x
+    spread = math.sqrt(mass @ (y * y)) * math.sqrt(mass @ (x * x))
+    return min(max(ratio(mass @ (y * x), spread), -1.0), 1.0)
