@@ -56,3 +56,11 @@ def letter(index: int) -> str:
 def letters(count: int) -> list[str]:
     """The letters of `count` options."""
     return [letter(index) for index in range(count)]
+
+
+def shift_letters(answer: Answer, shift: int, count: int) -> Answer:
+    """A letter, or a list of letters, moved along `count` options."""
+    names = letters(count)
+    if isinstance(answer, list):
+        return sorted((shift_letters(one, shift, count) for one in answer), key=names.index)
+    return None if answer is None else names[(names.index(answer) + shift) % count]

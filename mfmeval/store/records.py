@@ -1,0 +1,176 @@
+"""The values that a run holds, and their stored JSON form."""
+
+import json
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from mfmeval.core.case import Answer, Case
+from mfmeval.core.jsontext import to_plain
+from mfmeval.core.request import Image, Message, Part, Reply, Request, Sampling, Visual
+from mfmeval.core.results import Status
+
+_encode = json.JSONEncoder(
+    separators=(",", ":"), ensure_ascii=False, allow_nan=False, default=to_plain
+).encode
+
+
+@dataclass(frozen=True, slots=True)
+class RunInfo:
+    suite: str
+    source: str = ""
+    benchmark: str | None = None
+    metric: str = "score"
+    section: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Named:
+    """A model, judge, prompt or rubric, with every setting that can move a score."""
+
+    name: str
+    settings: Mapping[str, Any]
+
+
+@dataclass(frozen=True, slots=True)
+class Variant:
+    model: Named
+    prompt: Named
+
+    @property
+    def name(self) -> str:
+        return f"{self.model.name}/{self.prompt.name}"
+
+
+@dataclass(frozen=True, slots=True)
+class SeenCase:
+    """A case whose media have been hashed."""
+
+    case: Case
+    content: str
+    group: str
+    visuals: tuple[Visual, ...]
+    """One for each of `case.media`, or none if `score` could not see the files."""
+
+
+@dataclass(frozen=True, slots=True)
+class Call:
+    """A stored exchange. `MediaLibrary.resolve(request, sampling)` gives what the model saw."""
+
+    request: Request
+    sampling: Sampling
+    reply: Reply
+    cost: float | None = None
+    native_video: bool = False
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Label:
+    """A person's rating of an item."""
+
+    item: str
+    rater: str
+    value: float | None
+    """From 0 to 1. None takes back the rater's earlier label."""
+    raw: float | None
+    rubric: str
+    scale: tuple[float, ...]
+    seed: int | None = None
+    """The seed of the random sample that the item came from, if it came from one."""
+    note: str = ""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Outcome:
+    """How one row ended."""
+
+    status: Status
+    item: str | None = None
+    answer: Answer = None
+    score: float | None = None
+    confidence: float | None = None
+    rule_score: float | None = None
+    decided: bool = False
+    judge: int | None = None
+    judge_score: float | None = None
+    rubric: int | None = None
+    chance: float | None = None
+    metrics: Mapping[str, float] = field(default_factory=dict)
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    cost: float | None = None
+    checker: str | None = None
+    error: str | None = None
+    calls: tuple[str, ...] = ()
+    reply: str | None = None
+    details: Mapping[str, Any] = field(default_factory=dict)
+
+
+def storable(text: str) -> str:
+    """The text without half surrogate pairs, which JSON allows and UTF-8 does not."""
+    return text if text.isascii() else text.encode(errors="replace").decode()
+
+
+def dumps(value: Any) -> str:
+    try:
+        return storable(_encode(value))
+    except ValueError:  # NaN or infinity
+        return storable(_encode(to_plain(value)))
+
+
+def request_to_json(request: Request, sampling: Sampling, native_video: bool) -> dict[str, Any]:
+    """Everything in a request that can change its reply. Media appear as their hashes."""
+    document: dict[str, Any] = {
+        "messages": [[m.role, [_part_to_json(part) for part in m.parts]] for m in request.messages]
+    }
+    document |= _given(request, "max_tokens", "temperature", "candidates", "seed")
+    visuals = [part for part in request.parts() if isinstance(part, Visual)]
+    if any(visual.is_video for visual in visuals):
+        document["sampling"] = _given(sampling, "frames", "decoder", "max_side")
+        document["native_video"] = native_video
+    elif visuals and sampling.max_side:
+        document["sampling"] = _given(sampling, "max_side")
+    return document
+
+
+def call_from_json(
+    document: dict[str, Any], reply: Reply, cost: float | None, image: Callable[[str], Image]
+) -> Call:
+    def part(stored: Any) -> Part:
+        if isinstance(stored, str):
+            return stored
+        if "image" in stored:
+            drawn = image(stored["image"])
+            return Image(drawn.data, drawn.mime, stored.get("time"), drawn.digest)
+        return Visual(**stored | {"pick": tuple(stored.get("pick", ()))})
+
+    request = Request(
+        tuple(Message(role, tuple(map(part, parts))) for role, parts in document["messages"]),
+        max_tokens=document.get("max_tokens"),
+        temperature=document.get("temperature"),
+        candidates=tuple(document.get("candidates", ())),
+        seed=document.get("seed"),
+    )
+    sampling = Sampling(**document.get("sampling", {}))
+    return Call(request, sampling, reply, cost, document.get("native_video", False))
+
+
+def reply_to_json(reply: Reply) -> dict[str, Any]:
+    tokens = ("input_tokens", "output_tokens", "cached_tokens")
+    return _given(reply, "text", "stop", "probabilities", *tokens, "notes")
+
+
+def _part_to_json(part: Part) -> Any:
+    if isinstance(part, str):
+        return part
+    if isinstance(part, Visual):
+        return _given(part, "digest", "is_video", "start", "end", "label", "fps", "frames", "pick")
+    if isinstance(part, Image):
+        return {"image": part.digest} | _given(part, "time")
+    raise TypeError(f"a strategy cannot put a {type(part).__name__} in a request")
+
+
+def _given(value: object, *names: str) -> dict[str, Any]:
+    """Leaves out what is unset, so that a field added later does not change stored keys."""
+    pairs = ((name, getattr(value, name)) for name in names)
+    return {name: member for name, member in pairs if member is not None and member not in ((), {})}

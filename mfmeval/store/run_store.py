@@ -1,0 +1,215 @@
+"""Reads a run, and adds human labels to it. Reading never rescores."""
+
+import json
+import os
+from collections.abc import Iterable, Sequence
+from datetime import UTC, datetime
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+from mfmeval.core.case import Case, Media
+from mfmeval.core.errors import InputError
+from mfmeval.core.request import Image, Reply, Visual
+from mfmeval.core.results import COLUMNS
+from mfmeval.media.library import FileRecord
+from mfmeval.store.database import Database
+from mfmeval.store.records import (
+    Call,
+    Label,
+    Named,
+    RunInfo,
+    SeenCase,
+    Variant,
+    call_from_json,
+    dumps,
+    storable,
+)
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+FILE_NAME = "run.db"
+
+
+def open_run(path: str | os.PathLike[str]) -> "RunStore":
+    """Open a run's folder, or its `run.db`, also while another process is writing to it."""
+    given = Path(path).expanduser()
+    file = given if given.is_file() else given / FILE_NAME
+    if not file.is_file():
+        near = [found.parent for found in sorted(given.glob(f"*/{FILE_NAME}"))]
+        near += [found for found in [Path("runs") / given] if (found / FILE_NAME).is_file()]
+        hint = f" Did you mean {' or '.join(map(str, near[:5]))}?" if near else ""
+        raise InputError(f"{given} is not a run: it holds no {FILE_NAME}.{hint}")
+    return RunStore(Database(file))
+
+
+class RunStore:
+    def __init__(self, database: Database) -> None:
+        self.database = database
+        self.path = database.path.parent
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self.database.close()
+
+    @cached_property
+    def info(self) -> RunInfo:
+        rows = self.database.query("SELECT value FROM meta WHERE key = 'suite'")
+        return RunInfo(**json.loads(rows[0][0])) if rows else RunInfo(self.path.name)
+
+    def results(
+        self,
+        large: Sequence[str] = (),
+        *,
+        result_ids: Iterable[int] | None = None,
+        columns: Sequence[str] = COLUMNS,
+    ) -> "pd.DataFrame":
+        """The rows of the suite's present cases, or the given rows in the order given."""
+        from mfmeval.store.frames import read_results
+
+        return read_results(self.database, list(dict.fromkeys([*columns, *large])), result_ids)
+
+    def outdated(self) -> dict[str, int]:
+        """By variant, how many edited cases it has answered only in an earlier version."""
+        rows = self.database.query(
+            """SELECT m.name || '/' || p.name, count(DISTINCT old.case_id) FROM cases old
+            CROSS JOIN cases new ON new.case_id = old.case_id AND new.current
+            CROSS JOIN results r ON r.case_row = old.id
+            JOIN models m ON m.id = r.model JOIN prompts p ON p.id = r.prompt
+            WHERE NOT old.current AND NOT EXISTS (SELECT 1 FROM results
+                WHERE case_row = new.id AND model = r.model AND prompt = r.prompt)
+            GROUP BY r.model, r.prompt"""
+        )
+        return dict(rows)
+
+    def variants(self) -> list[Variant]:
+        models, prompts = self._named("models"), self._named("prompts")
+        pairs = self.database.query("SELECT DISTINCT model, prompt FROM results ORDER BY 1, 2")
+        return [Variant(models[model], prompts[prompt]) for model, prompt in pairs]
+
+    def judges(self) -> list[Named]:
+        """The models that have given verdicts. `settings["spec"]` loads one again."""
+        models = self._named("models")
+        used = self.database.query("SELECT DISTINCT judge FROM verdicts ORDER BY 1")
+        return [models[judge] for (judge,) in used]
+
+    def rubrics(self) -> list[Named]:
+        """The rubrics that judges were given; their settings are `scale`, `text` and `media`."""
+        return list(self._named("rubrics").values())
+
+    def _named(self, table: str) -> dict[int, Named]:
+        rows = self.database.query(f"SELECT id, name, settings FROM {table} ORDER BY id")
+        return {number: Named(name, json.loads(settings)) for number, name, settings in rows}
+
+    def commands(self) -> list[dict[str, Any]]:
+        """The settings and library versions of each command that wrote to the run."""
+        rows = self.database.query("SELECT started, settings FROM commands ORDER BY id")
+        return [{"started": started, **json.loads(settings)} for started, settings in rows]
+
+    def files(self) -> list[FileRecord]:
+        """For `MediaLibrary`, which then need not hash them again."""
+        chunks = self.database.chunks("SELECT path, stamp, digest, is_video FROM files")
+        return [FileRecord(p, s, d, bool(video)) for rows in chunks for p, s, d, video in rows]
+
+    def case(self, result_id: int) -> SeenCase:
+        """The case behind a result, as it was then."""
+        rows = self.database.query(
+            """SELECT case_id, content, kind, grp, question, tolerance, c.rubric,
+            tags, coalesce(expected, 'null'), choices, media, context, reference
+            FROM results r JOIN cases c ON c.id = r.case_row WHERE r.id = ?""",
+            [result_id],
+        )
+        if not rows:
+            raise InputError(f"{self.path} has no result {result_id}.")
+        case_id, content, kind, group, question, tolerance, rubric = rows[0][:7]
+        tags, answer, choices, media, context, reference = map(json.loads, rows[0][7:])
+        shown = [{key: m.get(key) for key in ("start", "end", "label", "fps")} for m in media]
+        pairs = list(zip(media, shown, strict=True))
+        case = Case(
+            id=case_id,
+            kind=kind,
+            question=question,
+            answer=answer,
+            choices=tuple(choices),
+            media=tuple(Media(Path(m["path"]), **rest) for m, rest in pairs),
+            tags=tags,
+            group=group,
+            context=context,
+            reference=reference,
+            tolerance=tolerance,
+            rubric=rubric,
+        )
+        visuals = (Visual(m["digest"], m["is_video"], **rest) for m, rest in pairs if "digest" in m)
+        return SeenCase(case, content, group, tuple(visuals))
+
+    def calls(self, result_id: int) -> list[Call]:
+        """The model's calls behind a result, in the order asked."""
+        rows = self.database.query(
+            """SELECT request, calls.reply, calls.cost FROM results r, json_each(r.calls) k
+            JOIN calls ON calls.key = k.value WHERE r.id = ? ORDER BY k.key""",
+            [result_id],
+        )
+        return [
+            call_from_json(json.loads(request), Reply(**json.loads(reply)), cost, self.image)
+            for request, reply, cost in rows
+        ]
+
+    def reply(self, key: str) -> tuple[Reply, float | None] | None:
+        """A stored reply with its cost."""
+        rows = self.database.query("SELECT reply, cost FROM calls WHERE key = ?", [key])
+        return (Reply(**json.loads(rows[0][0])), rows[0][1]) if rows else None
+
+    def image(self, digest: str) -> Image:
+        """A picture that a strategy drew."""
+        rows = self.database.query("SELECT data, mime FROM images WHERE digest = ?", [digest])
+        if not rows:
+            raise InputError(f"{self.path} holds no such picture.")
+        data, mime = rows[0]
+        return Image(data, mime, digest=digest)
+
+    def verdicts(self) -> "pd.DataFrame":
+        """Every judge's verdicts: item, judge, rubric, value (0 to 1), raw and reasoning."""
+        from mfmeval.store.frames import read_frame
+
+        return read_frame(
+            self.database,
+            ("item", "judge", "rubric", "value", "raw", "reasoning"),
+            """SELECT item, m.name, u.name, value, raw, reasoning FROM verdicts v
+            JOIN models m ON m.id = v.judge JOIN rubrics u ON u.id = v.rubric ORDER BY v.rowid""",
+        )
+
+    def labels(self) -> "pd.DataFrame":
+        """Each rater's standing labels, oldest first, with `Label`'s fields and `created`."""
+        from mfmeval.store.frames import read_frame
+
+        columns = ("item", "rater", "value", "raw", "rubric", "scale", "seed", "note", "created")
+        return read_frame(
+            self.database,
+            columns,
+            f"""SELECT {", ".join(columns)} FROM labels WHERE value IS NOT NULL AND id IN
+            (SELECT max(id) FROM labels GROUP BY rater, item, rubric) ORDER BY id""",
+        )
+
+    def add_labels(self, labels: Iterable[Label]) -> None:
+        """Store labels durably, all or none. Earlier ones are superseded, never deleted."""
+        created = now()
+        self.database.write_many(
+            "INSERT INTO labels VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            (
+                (
+                    *(x.item, storable(x.rater), x.value, x.raw, x.rubric),
+                    *(dumps(x.scale), x.seed, storable(x.note), created),
+                )
+                for x in labels
+            ),
+        )
+
+
+def now() -> str:
+    return datetime.now(UTC).isoformat(timespec="seconds")

@@ -1,0 +1,191 @@
+"""Writes a run. One process at a time may do so."""
+
+import itertools
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import fields
+from pathlib import Path
+from typing import Any, Literal
+
+from mfmeval.core.errors import InputError
+from mfmeval.core.request import Image, Reply
+from mfmeval.core.results import Status
+from mfmeval.media.library import FileRecord
+from mfmeval.store.database import Database
+from mfmeval.store.records import Outcome, RunInfo, SeenCase, dumps, reply_to_json, storable
+from mfmeval.store.run_store import FILE_NAME, RunStore, now
+
+NOT_ASKED = "not asked yet"
+
+_OUTCOME = [field.name for field in fields(Outcome)]
+_AS_JSON = [name in ("answer", "metrics", "calls", "details") for name in _OUTCOME]
+_UPDATE = f"UPDATE results SET {', '.join(f'{name} = ?' for name in _OUTCOME)} WHERE id = ?"
+_BATCH = 500
+
+
+class RunWriter(RunStore):
+    """Replies are committed as they arrive. Rows are batched: they can be rebuilt from those."""
+
+    def __init__(self, folder: Path) -> None:
+        from filelock import FileLock, Timeout
+
+        self._lock = FileLock(folder / "run.lock", thread_local=False)
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+            self._lock.acquire(timeout=0)
+        except Timeout:
+            raise InputError(
+                f"another mfmeval is writing to {folder}. Wait for it, or choose another --out."
+            ) from None
+        except OSError as error:
+            raise InputError(
+                f"cannot write to {folder}: {error.strerror}. Choose another --out."
+            ) from None
+        self._rows: list[list[Any]] = []
+        self._verdicts: list[Sequence[Any]] = []
+        try:
+            super().__init__(Database(folder / FILE_NAME, create=True))
+            self.database.prepare_for_many_writes()
+        except BaseException:
+            self._lock.release()
+            raise
+
+    def close(self) -> None:
+        try:
+            self.flush()
+        finally:
+            super().close()
+            self._lock.release()
+
+    def begin(self, info: RunInfo, settings: Mapping[str, Any]) -> None:
+        self.info = info
+        self.database.query("REPLACE INTO meta VALUES ('suite', ?)", [dumps(info)])
+        self.database.query("INSERT INTO commands VALUES (NULL, ?, ?)", [now(), dumps(settings)])
+
+    def claim(
+        self,
+        table: Literal["models", "prompts", "rubrics"],
+        identity: str,
+        name: str,
+        settings: Mapping[str, Any],
+    ) -> int:
+        """Give the name to this identity. An earlier holder stays as `name@1`, and so on."""
+        name, query = storable(name), self.database.query
+        with self.database.transaction():
+            taken = dict(query(f"SELECT name, identity FROM {table}"))
+            if taken.get(name, identity) != identity:
+                free = next(n for i in itertools.count(1) if (n := f"{name}@{i}") not in taken)
+                query(f"UPDATE {table} SET name = ? WHERE name = ?", [free, name])
+            query(
+                f"""INSERT INTO {table} VALUES (NULL, ?, ?, ?) ON CONFLICT (identity)
+                DO UPDATE SET name = excluded.name, settings = excluded.settings""",
+                [identity, name, dumps(settings)],
+            )
+            return int(query(f"SELECT id FROM {table} WHERE identity = ?", [identity])[0][0])
+
+    def put_files(self, records: Iterable[FileRecord]) -> None:
+        rows = ((r.path, r.stamp, r.digest, r.is_video) for r in records if r.path.isprintable())
+        self.database.write_many("REPLACE INTO files VALUES (?, ?, ?, ?)", rows)
+
+    def put_cases(self, cases: Sequence[SeenCase], retired: Iterable[int]) -> list[int]:
+        """Make these the present versions of their cases. Returns their row numbers."""
+        with self.database.transaction():
+            self.database.write_many(
+                "UPDATE cases SET current = 0 WHERE id = ?", ([row] for row in retired)
+            )
+            self.database.write_many(
+                """INSERT INTO cases VALUES (NULL, ?, ?, 1, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
+                ON CONFLICT (case_id, content) DO UPDATE SET current = 1, grp = excluded.grp,
+                tags = excluded.tags, rubric = excluded.rubric, media = excluded.media""",
+                map(_case_values, cases),
+            )
+        chunks = self.database.chunks("SELECT case_id, id FROM cases WHERE current")
+        numbers = dict(itertools.chain.from_iterable(chunks))
+        return [numbers[storable(seen.case.id)] for seen in cases]
+
+    def reserve(self, model: int, prompt: int, repeat: int, cases: Sequence[int]) -> list[int]:
+        """The result ids of these cases. New rows are errors, so a killed run reads as such."""
+        self.database.write_many(
+            f"""INSERT OR IGNORE INTO results (model, prompt, repeat, case_row, status, error)
+            VALUES (?, ?, ?, ?, '{Status.ERROR}', '{NOT_ASKED}')""",
+            ((model, prompt, repeat, case) for case in cases),
+        )
+        chunks = self.database.chunks(
+            "SELECT case_row, id FROM results WHERE model = ? AND prompt = ? AND repeat = ?",
+            [model, prompt, repeat],
+        )
+        numbers = dict(itertools.chain.from_iterable(chunks))
+        return [numbers[case] for case in cases]
+
+    def put_call(
+        self,
+        key: str,
+        request: Mapping[str, Any],
+        reply: Reply,
+        cost: float | None,
+        images: Sequence[Image] = (),
+    ) -> None:
+        if images:
+            self.database.write_many(
+                "INSERT OR IGNORE INTO images VALUES (?, ?, ?)",
+                ((image.digest, image.mime, image.data) for image in images),
+            )
+        self.database.query(
+            "INSERT OR IGNORE INTO calls VALUES (?, ?, ?, ?)",
+            [key, cost, dumps(reply_to_json(reply)), dumps(request)],
+        )
+
+    def put_verdict(
+        self, item: str, judge: int, rubric: int, value: float, raw: float, reasoning: str
+    ) -> None:
+        self._verdicts.append((item, judge, rubric, value, raw, storable(reasoning)))
+
+    def put_outcome(self, result_id: int, outcome: Outcome) -> bool:
+        """Returns whether this changes a score that the row already had."""
+        values = [
+            _cell(getattr(outcome, name), as_json)
+            for name, as_json in zip(_OUTCOME, _AS_JSON, strict=True)
+        ]
+        [stored] = self.database.query(
+            f"SELECT {', '.join(_OUTCOME)} FROM results WHERE id = ?", [result_id]
+        )
+        if list(stored) != values:
+            self._rows.append([*values, result_id])
+        if len(self._rows) + len(self._verdicts) >= _BATCH:
+            self.flush()
+        score = stored[_OUTCOME.index("score")]
+        return score is not None and bool(score != outcome.score)
+
+    def flush(self) -> None:
+        rows, verdicts, self._rows, self._verdicts = self._rows, self._verdicts, [], []
+        if rows or verdicts:
+            with self.database.transaction():
+                self.database.write_many(_UPDATE, rows)
+                self.database.write_many(
+                    "INSERT OR IGNORE INTO verdicts VALUES (?, ?, ?, ?, ?, ?)", verdicts
+                )
+
+
+def _cell(value: Any, as_json: bool) -> Any:
+    if value is None:
+        return None
+    if as_json:
+        return dumps(value)
+    if isinstance(value, str):
+        return storable(str(value))
+    return value if isinstance(value, int) else float(value)
+
+
+def _case_values(seen: SeenCase) -> tuple[Any, ...]:
+    case = seen.case
+    media: list[dict[str, Any]] = [
+        {"path": str(entry.path)}
+        | {k: v for k in ("start", "end", "label", "fps") if (v := getattr(entry, k)) is not None}
+        for entry in case.media
+    ]
+    for entry, visual in zip(media, seen.visuals, strict=False):
+        entry |= {"digest": visual.digest, "is_video": visual.is_video}
+    return (
+        *(storable(case.id), seen.content, case.kind, storable(seen.group), dumps(case.tags)),
+        *(_cell(case.answer, True), case.tolerance, case.rubric, storable(case.question)),
+        *map(dumps, (case.choices, media, case.context, case.reference)),
+    )
