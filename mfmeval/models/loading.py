@@ -1,0 +1,101 @@
+"""From `provider:name[,key=value...]` to a model with its settings."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from typing import Any
+
+from mfmeval.core import registry
+from mfmeval.core.errors import InputError
+from mfmeval.core.hashing import digest
+from mfmeval.core.model import Model
+from mfmeval.core.spec import build, format_spec, parse_spec
+from mfmeval.models.python import OwnModel
+
+# How a model is reached or paced cannot change its replies, so these stay out of its name.
+_NOT_SHOWN = {"base_url", "api_key_env", "timeout", "concurrency", "input_price", "output_price"}
+_URL_SECRETS = re.compile(r"(?<=://)[^/]*@|\?.*")
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModelOptions:
+    """What any model takes, whatever its provider."""
+
+    name: str | None = None
+    temperature: float | None = None
+    max_tokens: int | None = None
+    concurrency: int | None = None
+    input_price: float | None = None
+    """US dollars for a million tokens."""
+    output_price: float | None = None
+
+
+@dataclass(frozen=True)
+class LoadedModel:
+    name: str
+    model: Model
+    options: ModelOptions
+    spec: str
+    """Loads it again. It holds no credentials."""
+    provider: str
+
+    @property
+    def key(self) -> str:
+        """Its part of a reply's key. A given name stands in for the endpoint."""
+        info = self.model.info
+        return digest(self.provider, dict(info.identity), self.options.name or info.endpoint)
+
+    @property
+    def identity(self) -> str:
+        return digest(self.name, self.key, self.options.temperature, self.options.max_tokens)
+
+    @property
+    def settings(self) -> Mapping[str, Any]:
+        info = self.model.info
+        sampling = {"temperature": self.options.temperature, "max_tokens": self.options.max_tokens}
+        described = {"spec": self.spec, **info.identity, "endpoint": info.endpoint, **sampling}
+        return described | {"versions": info.versions}
+
+
+def load_model(spec: str | Model) -> LoadedModel:
+    """Check a model's options and build its adapter. No weights are loaded and no call made."""
+    if not isinstance(spec, str):
+        name = f"python:{type(spec).__name__}"
+        return LoadedModel(name, OwnModel(spec), ModelOptions(), name, "python")
+    head, given = parse_spec(spec)
+    provider, _, name = head.partition(":")
+    if not name:
+        providers = ", ".join(registry.names("models"))
+        raise InputError(f"write the model {head!r} as provider:name. Providers: {providers}.")
+    shared = {
+        field.name: given[field.name] for field in fields(ModelOptions) if field.name in given
+    }
+    own = {key: value for key, value in given.items() if key not in shared}
+    if "api_key" in own:
+        raise InputError(f"{head}: keys come from the environment. Use api_key_env=VARIABLE.")
+    options = build(ModelOptions, options=shared, where=head)
+    _check(head, options)
+    model = build(registry.load("models", provider), name, options=own, where=head)
+    if "base_url" in given:
+        given["base_url"] = _URL_SECRETS.sub("", given["base_url"])
+    shown = format_spec(head, {k: v for k, v in given.items() if k not in _NOT_SHOWN})
+    return LoadedModel(options.name or shown, model, options, format_spec(head, given), provider)
+
+
+def _check(head: str, options: ModelOptions) -> None:
+    least = {
+        "temperature": 0,
+        "max_tokens": 1,
+        "concurrency": 1,
+        "input_price": 0,
+        "output_price": 0,
+    }
+    problems = [
+        f"{head}: {key} must be at least {bound}."
+        for key, bound in least.items()
+        if getattr(options, key) is not None and getattr(options, key) < bound
+    ]
+    if (options.input_price is None) != (options.output_price is None):
+        problems.append(f"{head}: give both input_price and output_price, or neither.")
+    if problems:
+        raise InputError(problems)

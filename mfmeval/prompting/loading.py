@@ -1,0 +1,105 @@
+"""From `PROMPT[,key=value...]` to a strategy with its settings."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Any, Literal
+
+from mfmeval.core import registry
+from mfmeval.core.errors import InputError, unknown
+from mfmeval.core.request import Sampling
+from mfmeval.core.spec import build, format_spec, parse_spec
+from mfmeval.core.strategy import Strategy
+from mfmeval.prompting.strategy import TemplateStrategy
+from mfmeval.prompting.template import SUFFIX, Template, builtin_templates, load_template
+
+MAX_FRAMES = 1024
+
+
+@dataclass(frozen=True, kw_only=True)
+class PromptOptions:
+    """What any prompt takes, whatever its strategy."""
+
+    name: str | None = None
+    frames: int | None = None
+    decoder: Literal["pyav", "decord"] = "pyav"
+    max_side: int | None = None
+    max_tokens: int | None = None
+    temperature: float | None = None
+    examples: str | None = None
+    """The suite that few-shot examples come from, if not the one being run."""
+
+
+@dataclass(frozen=True)
+class Prompt:
+    name: str
+    strategy: Strategy
+    options: PromptOptions
+    settings: Mapping[str, Any]
+    """Everything about it that can move a score."""
+
+    @property
+    def sampling(self) -> Sampling:
+        return Sampling(self.options.frames, self.options.decoder, self.options.max_side)
+
+
+def builtin_prompts() -> dict[str, str]:
+    """Their descriptions, by name."""
+    templates = (name for name in builtin_templates() if not name.startswith("_"))
+    described = {name: load_template(name).settings.description for name in templates}
+    for name in registry.names("strategies"):
+        described[name] = (registry.load("strategies", name).__doc__ or "").strip().split("\n")[0]
+    return described
+
+
+def load_prompt(spec: str | Strategy, *, frames: int | None = None, seed: int = 0) -> Prompt:
+    """`frames` is the run's setting, which a prompt's own replaces."""
+    if not isinstance(spec, str):
+        name, given, strategy = getattr(spec, "__name__", type(spec).__name__), {}, spec
+    else:
+        name, given = parse_spec(spec)
+        common = {field.name for field in fields(PromptOptions)}
+        name, strategy, own_frames = _strategy(name, {k: given[k] for k in given.keys() - common})
+        frames = own_frames or frames
+    shared = {
+        field.name: given[field.name] for field in fields(PromptOptions) if field.name in given
+    }
+    options = build(PromptOptions, options={"frames": frames} | shared, where=name)
+    _check(name, options)
+    shown = {key: value for key, value in given.items() if key not in shared}
+    shown |= {k: v for k, v in vars(options).items() if v != getattr(PromptOptions, k)}
+    shown |= {"seed": str(seed)} if seed else {}
+    shown.pop("name", None)
+    settings = {"source": getattr(strategy, "source", ""), **shown}
+    return Prompt(options.name or format_spec(name, shown), strategy, options, settings)
+
+
+def _strategy(name: str, options: dict[str, str]) -> tuple[str, Strategy, int | None]:
+    if name in registry.names("strategies"):
+        return name, build(registry.load("strategies", name), options=options, where=name), None
+    builtin = {n: path for n, path in builtin_templates().items() if not n.startswith("_")}
+    path = builtin.get(name) or Path(name).expanduser()
+    if not path.is_file():
+        if path.suffix or len(path.parts) > 1:
+            raise InputError(f"the template {name} does not exist.")
+        known = [*builtin, *registry.names("strategies")]
+        raise InputError(f"{unknown('prompt', name, known)} Or give a {SUFFIX} file's path.")
+    template = Template(path, **options)
+    # A user's own `direct.jinja` must not pass for the built-in one.
+    shown = path.name if name not in builtin and path.stem in builtin else path.stem
+    return shown, TemplateStrategy(template), template.settings.frames
+
+
+def _check(name: str, options: PromptOptions) -> None:
+    least = {"frames": 1, "max_side": 16, "max_tokens": 1, "temperature": 0}
+    problems = [
+        f"{name}: {key} must be at least {bound}."
+        for key, bound in least.items()
+        if getattr(options, key) is not None and getattr(options, key) < bound
+    ]
+    if (options.frames or 0) > MAX_FRAMES:
+        problems.append(f"{name}: frames can be at most {MAX_FRAMES}.")
+    if problems:
+        raise InputError(problems)
+    if options.decoder == "decord":
+        registry.require("decord", "decord")

@@ -1,0 +1,78 @@
+"""The strategy behind every template: ask once, or vote, or rotate the options."""
+
+import asyncio
+from collections import Counter
+from collections.abc import Awaitable, Iterable
+from dataclasses import replace
+from typing import TypeVar
+
+from mfmeval.core.case import Answer, shift_letters
+from mfmeval.core.strategy import Ask, Attempt, Question
+from mfmeval.prompting.template import Template
+
+T = TypeVar("T")
+
+VOTING_TEMPERATURE = 0.7
+_ROTATED_KINDS = ("single_choice", "multi_choice")
+
+
+class TemplateStrategy:
+    def __init__(self, template: Template) -> None:
+        self._template = template
+        self.source = template.source
+        self.shots = template.settings.shots
+
+    async def __call__(self, question: Question, ask: Ask) -> Attempt:
+        if self._template.settings.rotate and question.kind in _ROTATED_KINDS:
+            return await self._rotate(question, ask)
+        return await self._answer(question, ask)
+
+    async def _answer(self, question: Question, ask: Ask) -> Attempt:
+        request, votes = self._template.request(question), self._template.settings.votes
+        if votes == 1:
+            reply = await ask(request)
+            answer = question.read(reply)
+            if not reply.probabilities:
+                return Attempt(reply, answer)
+            confidence = reply.probabilities.get(answer) if isinstance(answer, str) else None
+            return Attempt(reply, answer, confidence, {"probabilities": reply.probabilities})
+        if request.temperature is None:
+            request = replace(request, temperature=VOTING_TEMPERATURE)
+        replies = await together(ask(request, draw) for draw in range(votes))
+        answers = [question.read(reply) for reply in replies]
+        ballots = [None if answer is None else _ballot(answer) for answer in answers]
+        tally = Counter(ballot for ballot in ballots if ballot is not None)
+        if not tally:
+            return Attempt(replies[0], details={"votes": answers})
+        winner, count = tally.most_common(1)[0]  # a tie goes to the answer drawn first
+        first = ballots.index(winner)
+        return Attempt(replies[first], answers[first], count / votes, {"votes": answers})
+
+    async def _rotate(self, question: Question, ask: Ask) -> Attempt:
+        choices = question.choices
+        attempts = await together(
+            self._answer(replace(question, choices=choices[shift:] + choices[:shift]), ask)
+            for shift in range(len(choices))
+        )
+        answers = [
+            shift_letters(attempt.answer, shift, len(choices))
+            for shift, attempt in enumerate(attempts)
+        ]
+        # A rotation with no answer decides the status, so its reply is the one to show.
+        shown = answers.index(None) if None in answers else 0
+        others = tuple(answers[:shown] + answers[shown + 1 :])
+        return Attempt(attempts[shown].reply, answers[shown], None, {"rotations": answers}, others)
+
+
+async def together(work: Iterable[Awaitable[T]]) -> list[T]:
+    """All results. If one fails the rest still finish, since their replies are paid for."""
+    results = []
+    for result in await asyncio.gather(*work, return_exceptions=True):
+        if isinstance(result, BaseException):
+            raise result
+        results.append(result)
+    return results
+
+
+def _ballot(answer: Answer) -> str:
+    return answer.casefold().strip(" .") if isinstance(answer, str) else repr(answer)

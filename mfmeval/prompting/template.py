@@ -1,0 +1,131 @@
+"""Prompt templates: sandboxed Jinja with optional YAML front matter."""
+
+import traceback
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from jinja2 import TemplateSyntaxError
+
+from mfmeval.core.case import letter
+from mfmeval.core.errors import InputError, unknown
+from mfmeval.core.request import Message, Part, Request
+from mfmeval.core.resources import PROMPTS
+from mfmeval.core.spec import build
+from mfmeval.core.strategy import Question
+from mfmeval.core.tables import read_front_matter
+from mfmeval.prompting.sandbox import compile_template, render
+
+SUFFIX = ".jinja"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    """A template's front matter."""
+
+    description: str = ""
+    system: str | None = None
+    max_tokens: int | None = None
+    temperature: float | None = None
+    frames: int | None = None
+    media: bool = True
+    shots: int = 0
+    votes: int = 1
+    rotate: bool = False
+    probabilities: bool = False
+
+    def problems(self) -> list[str]:
+        least = {"max_tokens": 1, "temperature": 0, "frames": 1, "shots": 0, "votes": 1}
+        found = [
+            f"{name} must be at least {bound}."
+            for name, bound in least.items()
+            if getattr(self, name) is not None and getattr(self, name) < bound
+        ]
+        if not isinstance(self.system, str | None):
+            found.append("system must be a text.")
+        return found
+
+
+class Template:
+    def __init__(self, path: Path, **overrides: Any) -> None:
+        self.path = path
+        front, self._body, self._first_line = read_front_matter(path)
+        self.settings = build(Settings, options=front | overrides, where=path.name)
+        if problems := self.settings.problems():
+            raise InputError(f"{path.name}: {problem}" for problem in problems)
+        if not self._body.strip():
+            raise InputError(f"{path}: the template is empty.")
+        try:
+            self._compiled = compile_template(self._body)
+        except TemplateSyntaxError as error:
+            raise InputError(f"{self._at(error.lineno)}: {error.message}") from None
+        except (RecursionError, SyntaxError, MemoryError):
+            raise InputError(f"{path}: the template is nested too deeply.") from None
+
+    @property
+    def source(self) -> str:
+        """The text and the settings that shape requests, for telling versions apart."""
+        default = Settings()
+        settings = (
+            f"{name}: {value}\n"
+            for name, value in vars(self.settings).items()
+            if name != "description" and value != getattr(default, name)
+        )
+        return "".join(settings) + "---\n" + self._body.replace("\r\n", "\n").strip()
+
+    def parts(self, question: Question, **extra: Any) -> tuple[Part, ...]:
+        """The rendered message. The case's media come first, unless it prints pictures itself."""
+        media = question.media if self.settings.media else ()
+        options = (f"{letter(i)}. {choice}" for i, choice in enumerate(question.choices))
+        values = {
+            **question.context,
+            "question": question.text,
+            "choices": question.choices,
+            "options": "\n".join(options),
+            "instruction": question.instruction,
+            "kind": question.kind,
+            "context": question.context,
+            "media": media,
+            **extra,
+        }
+        try:
+            parts = render(self._compiled, values)
+        except Exception as error:
+            frames = traceback.extract_tb(error.__traceback__)
+            lines = [frame.lineno for frame in frames if frame.filename == "<template>"]
+            raise InputError(f"{self._at(lines[-1] if lines else None)}: {error}") from None
+        placed = any(not isinstance(part, str) for part in parts)
+        return tuple(parts) if placed else (*media, *parts)
+
+    def request(self, question: Question, **extra: Any) -> Request:
+        """The request for a question. Its examples become earlier turns of the conversation."""
+        system = self.settings.system
+        messages = [Message("system", (system.strip(),))] if system else []
+        for example in question.examples:
+            messages.append(Message("user", self.parts(example.question, **extra)))
+            messages.append(Message("assistant", (example.reply,)))
+        messages.append(Message("user", self.parts(question, **extra)))
+        return Request(
+            tuple(messages),
+            max_tokens=self.settings.max_tokens,
+            temperature=self.settings.temperature,
+            candidates=question.reader.candidates(question) if self.settings.probabilities else (),
+            choices=question.choices,
+        )
+
+    def _at(self, line: int | None) -> str:
+        return f"{self.path}:{line + self._first_line - 1}" if line else str(self.path)
+
+
+@cache
+def builtin_templates() -> dict[str, Path]:
+    """By name. Those that start with an underscore are parts of coded strategies."""
+    return {path.stem: path for path in sorted(PROMPTS.rglob(f"*{SUFFIX}"))}
+
+
+@cache
+def load_template(name: str) -> Template:
+    if name not in builtin_templates():
+        raise InputError(unknown("template", name, builtin_templates()))
+    return Template(builtin_templates()[name])
