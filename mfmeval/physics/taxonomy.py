@@ -1,0 +1,123 @@
+"""The categories of physics failure: the built-in ones, or those of a user's file."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from mfmeval.core.errors import InputError, unknown
+from mfmeval.core.resources import DATA
+from mfmeval.core.tables import read_json
+
+FORMAT_VERSION = 1
+
+_FILE_KEYS = ("format_version", "replace", "categories")
+_CATEGORY_KEYS = ("id", "title", "group", "definition")
+
+
+@dataclass(frozen=True, slots=True)
+class Category:
+    id: str
+    title: str
+    group: str
+    definition: str
+
+
+@dataclass(frozen=True, slots=True)
+class Taxonomy:
+    categories: tuple[Category, ...]
+
+    def __iter__(self) -> Iterator[Category]:
+        return iter(self.categories)
+
+    @property
+    def ids(self) -> tuple[str, ...]:
+        return tuple(category.id for category in self)
+
+    def find(self, name: str) -> Category | None:
+        """The category with this id or title, whatever its case, spaces and punctuation."""
+        wanted = _slug(name)
+        return next((c for c in self if wanted in (c.id, _slug(c.title))), None)
+
+    def resolve(self, names: Iterable[str]) -> list[str]:
+        """The ids of the named categories, in the taxonomy's order. Raises `InputError`."""
+        found = {name: self.find(name) for name in names}
+        if missing := [name for name, category in found.items() if category is None]:
+            raise InputError(unknown("category", name, self.ids) for name in missing)
+        return [category.id for category in self if category in found.values()]
+
+
+def load_taxonomy(path: Path | str | None = None) -> Taxonomy:
+    """The built-in categories, extended by a file's, or replaced if it says `"replace": true`.
+
+    A category with a built-in id takes that one's place.
+    """
+    if path is None:
+        return _built_in()
+    categories, replace = _read(Path(path).expanduser())
+    merged = {c.id: c for c in (*(() if replace else _built_in()), *categories)}
+    owners: dict[str, str] = {}
+    clashes = [
+        f"{path}: {owners[name]!r} and {category.id!r} are both called {name!r}. Rename one."
+        for category in merged.values()
+        for name in (category.id, _slug(category.title))
+        if owners.setdefault(name, category.id) != category.id
+    ]
+    if clashes:
+        raise InputError(clashes)
+    return Taxonomy(tuple(merged.values()))
+
+
+@cache
+def _built_in() -> Taxonomy:
+    return Taxonomy(tuple(_read(DATA / "taxonomy.json")[0]))
+
+
+def _slug(name: str) -> str:
+    return "-".join(re.findall(r"[^\W_]+", name.casefold()))
+
+
+def _read(path: Path) -> tuple[list[Category], bool]:
+    document = read_json(path)
+    entries = document.get("categories") if isinstance(document, dict) else None
+    if not isinstance(entries, list) or not entries:
+        raise InputError(
+            f'{path}: a taxonomy is written as {{"categories": [{{"id": ..., "definition": ...}}]}}.'
+        )
+    problems = [unknown("key", key, _FILE_KEYS) for key in document if key not in _FILE_KEYS]
+    if document.get("format_version", FORMAT_VERSION) != FORMAT_VERSION:
+        problems.append(f"this mfmeval reads only format_version {FORMAT_VERSION}.")
+    if not isinstance(replace := document.get("replace", False), bool):
+        problems.append('"replace" should be true or false.')
+    categories: dict[str, Category] = {}
+    for number, entry in enumerate(entries, 1):
+        try:
+            category = _category(entry)
+            if categories.setdefault(category.id, category) is not category:
+                raise InputError(f"the id {category.id!r} is used twice.")
+        except InputError as error:
+            problems += [f"category {number}: {problem}" for problem in error.problems]
+    if problems:
+        raise InputError(f"{path}: {problem}" for problem in problems)
+    return list(categories.values()), replace
+
+
+def _category(entry: Any) -> Category:
+    if not isinstance(entry, dict):
+        raise InputError("it should be an object with an id and a definition.")
+    problems = [unknown("key", key, _CATEGORY_KEYS) for key in entry if key not in _CATEGORY_KEYS]
+    name = entry.get("id")
+    title = entry.get("title", name)
+    values = {"title": title, "group": title} | entry
+    problems += [
+        f"{key!r} should be a text with a word in it."
+        for key in _CATEGORY_KEYS
+        if (key in entry or key in ("id", "definition"))
+        and not (isinstance(entry.get(key), str) and _slug(entry[key]))
+    ]
+    if problems:
+        raise InputError(problems)
+    texts = {key: " ".join(values[key].split()) for key in _CATEGORY_KEYS}
+    return Category(**texts | {"id": _slug(texts["id"])})
