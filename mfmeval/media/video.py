@@ -1,0 +1,118 @@
+"""Samples a few frames of a clip, decoding as little of it as possible."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from mfmeval.core.errors import MediaError
+from mfmeval.core.request import Image
+from mfmeval.media.container import open_clip
+from mfmeval.media.encode import as_rgb, shrink, to_image
+from mfmeval.media.timeline import Selection, even_in_time, span
+
+_SEEK_WELL = ("mov", "matroska")
+_REORDERING = 16
+"""The most packets by which a codec stores a frame later than it is shown."""
+
+
+@dataclass(frozen=True, slots=True)
+class _Index:
+    """The packets of a clip in stored order, from a seek to `start`."""
+
+    start: float | None
+    stamps: list[int]
+    keys: list[int]
+    """The positions of the key frames."""
+    shown: list[tuple[float, int]]
+    """The time and position of each frame, by time."""
+
+    def key_for(self, position: int) -> int:
+        """Where decoding must begin. A frame stored after a key frame may be shown before it."""
+        stamp = self.stamps[position]
+        return max((k for k in self.keys if k <= position and self.stamps[k] <= stamp), default=0)
+
+
+def sample_video(path: Path, wanted: Selection) -> tuple[Image, ...]:
+    """Frames even in time, by the times of the frames themselves and not by the header."""
+    index = _read_index(path, wanted)
+    return (index and _sample_by_index(path, index, wanted)) or _sample_in_order(path, wanted)
+
+
+def _read_index(path: Path, wanted: Selection) -> _Index | None:
+    """List the packets without decoding them. None if they do not each have their own time."""
+    with open_clip(path) as clip:
+        if not clip.is_timed:
+            return None
+        index = _Index(wanted.start if clip.format in _SEEK_WELL else None, [], [], [])
+        beyond = 0
+        for position, packet in enumerate(clip.packets(index.start)):
+            if packet.pts is None:
+                return None
+            time = clip.seconds(packet.pts)
+            index.stamps.append(packet.pts)
+            if packet.is_keyframe:
+                index.keys.append(position)
+            if not packet.is_discard:
+                index.shown.append((time, position))
+            beyond += wanted.end is not None and time > wanted.end
+            if beyond > _REORDERING:
+                break
+    index.shown.sort()
+    key_stamps = [index.stamps[key] for key in index.keys]
+    in_order = len(set(index.stamps)) == len(index.stamps) and key_stamps == sorted(key_stamps)
+    return index if in_order and index.keys[:1] == [0] else None
+
+
+def _sample_by_index(path: Path, index: _Index, wanted: Selection) -> tuple[Image, ...] | None:
+    """Decode from the key frame before each sample. None if a packet did not give its frame."""
+    chosen = [index.shown[i] for i in even_in_time([time for time, _ in index.shown], wanted)]
+    times = {index.stamps[position]: time for time, position in chosen}
+    needed = {i for _, position in chosen for i in range(index.key_for(position), position + 1)}
+    images = {}
+    with open_clip(path) as clip:
+        clip.decoder.thread_count = 1  # the library decodes a clip on each core
+        for position, packet in zip(
+            range(max(needed) + 1), clip.packets(index.start), strict=False
+        ):
+            if position not in needed:
+                continue
+            clip.decoder.skip_frame = "DEFAULT" if packet.pts in times else "NONREF"
+            frames = clip.decode(packet)
+            if position + 1 not in needed:
+                frames += clip.decode(None)
+                clip.decoder.flush_buffers()
+            for frame in frames:
+                if frame.pts in times:
+                    images[frame.pts] = clip.picture(frame, times[frame.pts], wanted.max_side)
+    return tuple(images[stamp] for stamp in times) if len(images) == len(times) else None
+
+
+def _sample_in_order(path: Path, wanted: Selection) -> tuple[Image, ...]:
+    """Decode everything once for the times, and again for the pixels."""
+    with open_clip(path) as clip:
+        chosen = set(even_in_time([time for time, _ in clip.frames()], wanted))
+    with open_clip(path) as clip:
+        return tuple(
+            clip.picture(frame, time, wanted.max_side)
+            for position, (time, frame) in zip(range(max(chosen) + 1), clip.frames(), strict=False)
+            if position in chosen
+        )
+
+
+def sample_with_decord(path: Path, wanted: Selection) -> tuple[Image, ...]:
+    """Frames even by index, as `linspace(0, n - 1, frames)` rounded down: most papers' rule."""
+    import decord
+    import numpy as np
+
+    _read_index(path, wanted)  # decord fills a clip that was cut off with repeated frames
+    try:
+        reader = decord.VideoReader(str(path), num_threads=1)
+        stamps = reader.get_frame_timestamp(range(len(reader)))[:, 0]
+        times = [round(float(stamp - stamps[0]), 6) for stamp in stamps]
+        inside = span(times, wanted.start, wanted.end)
+        chosen = np.linspace(inside[0], inside[-1], min(wanted.frames, len(inside)), dtype=int)
+        return tuple(
+            to_image(shrink(as_rgb(reader[int(i)].asnumpy()), wanted.max_side), time=times[i])
+            for i in chosen
+        )
+    except (RuntimeError, IndexError, decord.DECORDError, decord.DECORDLimitReachedError):
+        raise MediaError("decord cannot read it. PyAV, the default, reads more codecs.") from None
