@@ -1,0 +1,99 @@
+"""Reads a yes or a no."""
+
+import re
+
+from mfmeval.scoring import extract
+from mfmeval.scoring.extract import Statement, Unclear, agreed, first_clear, sentences
+from mfmeval.scoring.words import DOUBT, NEGATION, topic
+
+YES_NO_WORDS = dict.fromkeys(("yes", "yeah", "yep", "true"), "yes") | dict.fromkeys(
+    ("no", "nope", "false"), "no"
+)
+
+_EITHER = "|".join(YES_NO_WORDS)
+_OPENS = re.compile(
+    rf"\W{{0,6}}(?:(?:option )?\(?[AB][).:,]{{1,2}} ?\W?)?"
+    r"(?P<turn>(?:so|therefore|thus|hence|overall|actually|wait|in (?:short|conclusion)),? )?"
+    r"(?:(?:based on|from|looking at) [^,.\n]{1,60}, )?"
+    r"(?:(?:probably|likely|most likely|definitely|clearly|well|a|a clear),? )?\"?"
+    rf"(?P<word>{_EITHER})"
+    rf"(?:(?P<both>\"?(?: ?/ ?|,? (?:or|and) )\"?(?:{_EITHER})\b(?! [a-z]))"
+    r"|(?= ?(?:[^\w\s'-]|- |$)|'| (?:it|the|there|this|they|because|since|as|but|I)\b))",
+    re.IGNORECASE | re.MULTILINE,
+)
+_SAYS_THAT = re.compile(r"\b(?:statement|claim) is (true|false)\b", re.IGNORECASE)
+_ASKS = re.compile(r"(?:is|are|was|were|do|does|did|has|have|will|can)\b[^?]*+\?", re.IGNORECASE)
+_CONTRAST = re.compile(r"\b(?:but|however|although|only|almost|nearly|false|would)\b", re.I)
+
+
+def _opening(text: str) -> str | Unclear | None:
+    found = _OPENS.match(text)
+    if found is None:
+        return None
+    return Unclear.SEVERAL if found["both"] else YES_NO_WORDS.get(found["word"].casefold())
+
+
+def _in_statement(statement: Statement) -> str | Unclear | None:
+    return _opening(statement.text)
+
+
+def _in_json(reply: str, question: str) -> str | Unclear | None:
+    """The true-or-false field that the question speaks of, such as `glitch_detected`."""
+    asked = set(topic(question))
+    return agreed(
+        [
+            YES_NO_WORDS.get(str(member).strip().lower())
+            for value in extract.json_values(reply)[-1:]
+            if isinstance(value, dict)
+            for key, member in value.items()
+            if asked.intersection(topic(key)) and not NEGATION.search(key.replace("_", " "))
+        ]
+    )
+
+
+def _in_sentences(text: str) -> str | Unclear | None:
+    """A yes or no that opens a sentence. Those that answer the reply's own questions are steps."""
+    parts = sentences(text)
+    found = [
+        (match, at)
+        for at, part in enumerate(parts)
+        if (match := _OPENS.match(part)) and not part.endswith("?")
+    ]
+    if not found:
+        return agreed([YES_NO_WORDS.get(word.casefold()) for word in _SAYS_THAT.findall(text)])
+    if found[-1][0]["turn"]:
+        return _opening(found[-1][0].string)
+    steps = sum(part.endswith("?") for part in parts) > 1
+    own = [match for match, at in found if not (at and steps and parts[at - 1].endswith("?"))]
+    return agreed([_opening(match.string) for match in own])
+
+
+def _restated(text: str, question: str) -> str | Unclear | None:
+    """The question turned into a statement: "Is it split?" answered by "It is not split."."""
+    asking = [part for part in sentences(extract.plain(question)) if _ASKS.match(part)]
+    if len(asking) != 1 or NEGATION.search(asking[0]) or not (asked := topic(asking[0])):
+        return None
+    answers = []
+    for part in sentences(text):
+        denials = len(NEGATION.findall(part))
+        said = [key for key in topic(part) if not NEGATION.fullmatch(key)]
+        if said[-len(asked) :] == asked and not (DOUBT.search(part) or _CONTRAST.search(part)):
+            clause = part.rpartition(", ")[2]
+            if (
+                denials == len(NEGATION.findall(clause)) <= 1
+                and len(topic(clause)) <= len(asked) + 2
+            ):
+                answers.append("no" if denials else "yes")
+    return agreed(answers)
+
+
+def read_yes_no(reply: str, question: str = "", *, complete: bool = True) -> str | None:
+    """Either "yes" or "no". True and false count as these."""
+    text = extract.prepare(reply, complete=complete)
+    return first_clear(
+        lambda: extract.stated(text, _in_statement),
+        lambda: _in_json(reply, question),
+        lambda: _in_sentences(text) if complete else _opening(text),
+        lambda: extract.supposed(text, _in_statement) if complete else None,
+        lambda: _restated(text, question) if complete else None,
+    )

@@ -1,0 +1,71 @@
+"""Splits text into words that compare equal whatever their case, punctuation and spelling."""
+
+import re
+import unicodedata
+from typing import NamedTuple
+
+from mfmeval.scoring.extract import plain
+
+_SMALL = (
+    "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen "
+    "fifteen sixteen seventeen eighteen nineteen"
+)
+_TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
+NUMBER_WORDS = {word: value for value, word in enumerate(_SMALL.split())} | {
+    word: 10 * value for value, word in enumerate(_TENS.split(), start=2)
+}
+ARTICLES = ("a", "an", "the")
+
+_HAN = r"\u3040-\u30ff\u4e00-\u9fff"
+_WORD = re.compile(
+    rf"(?:(?<![\w)])-)?(?:\d++(?:\.\d++)?|(?<![\w.])\.\d++)"
+    rf"|[^\W\d_{_HAN}]++(?:'[a-z]{{1,2}}\b)?"
+    r"""|[^\s.,;:!?"'()\[\]{}_/|&\-\u27e6\u27e7]"""
+)
+_FUNCTION_WORDS = re.compile(
+    r"a|an|the|is|are|was|were|be|been|do|does|did|has|have|had|will|would|can|could|should|of|to"
+    r"|this|that|these|those|it|there|any|what|which|who|how|where|image|picture|video|clip|shown"
+)
+NEGATION = re.compile(r"\b(?:not|no|never|neither|nor|cannot|none|nothing)\b|n't\b", re.IGNORECASE)
+DOUBT = re.compile(
+    r"\?|\b(?:whether|if|unless|unclear|unable|unsure|uncertain|impossible to|hard to|difficult to"
+    r"|sorry|maybe|perhaps|might|depends|(?:not|n't|cannot)(?: \w++){0,2} "
+    r"(?:tell|determined?|say|sure|know|answer|provide|possible to))\b",
+    re.IGNORECASE,
+)
+
+
+class Word(NamedTuple):
+    key: str
+    text: str
+    before: str
+    """The spaces and punctuation between it and the word before."""
+    after: str
+
+
+def words(text: str) -> list[Word]:
+    texts, gaps = _WORD.findall(text), _WORD.split(text)
+    return [Word(_key(word), word, gaps[n], gaps[n + 1]) for n, word in enumerate(texts)]
+
+
+def _key(word: str) -> str:
+    key = word.casefold()
+    if key in NUMBER_WORDS:
+        return str(NUMBER_WORDS[key])
+    if "." in key:
+        whole, _, fraction = key.partition(".")
+        whole += "" if whole.strip("-") else "0"
+        return f"{whole}.{fraction}".rstrip("0").rstrip(".")
+    return key
+
+
+def normal_form(text: str) -> tuple[str, ...]:
+    """What two texts must share to be the same answer. Signs and symbols count."""
+    keys = tuple(word.key for word in words(unicodedata.normalize("NFC", plain(text))))
+    return keys[1:] if len(keys) > 1 and keys[0] in ARTICLES else keys
+
+
+def topic(text: str) -> list[str]:
+    """The stems of the words that carry a sentence's meaning, in order."""
+    keys = (word.key.removesuffix("n't") for word in words(text))
+    return [key.removesuffix("s") or key for key in keys if not _FUNCTION_WORDS.fullmatch(key)]

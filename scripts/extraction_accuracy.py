@@ -1,0 +1,74 @@
+"""Measures the answer extractor on labelled replies of real models.
+
+Usage: python scripts/extraction_accuracy.py FOLDER [--misses]
+
+FOLDER holds */records.jsonl. A hash of each record's id puts it in the half that the rules were
+tuned on or in the half that was held out. --misses lists misread records of the tuning half only.
+"""
+
+import argparse
+import hashlib
+from collections import Counter, defaultdict
+from pathlib import Path
+
+from mfmeval.core.registry import checker_for
+from mfmeval.core.request import Reply
+from mfmeval.core.strategy import Question
+from mfmeval.core.tables import read_table
+
+OUTCOMES = ("as labelled", "no answer", "different")
+
+
+def records(folder):
+    return [row for path in sorted(folder.glob("*/records.jsonl")) for row in read_table(path).rows]
+
+
+def half(record):
+    digest = hashlib.sha256(f"0/{record['source']}/{record['id']}".encode()).digest()
+    return "held out" if digest[0] % 2 else "tuning"
+
+
+def is_main(record):
+    """Single-choice and yes/no records whose label is not in question."""
+    sound = record["note"] is None or record["source"] == "videogameqa"
+    return sound and record["kind"] != "number"
+
+
+def read(record):
+    question = Question(
+        kind=record["kind"],
+        text=record["question"],
+        choices=tuple(map(str, (record["options"] or {}).values())),
+        reader=checker_for(record["kind"]),
+    )
+    return question.read(Reply(record["reply"]))
+
+
+def outcome(record):
+    answer, label = read(record), record["extracted"]
+    if record["kind"] == "number" and label is not None:
+        label = float(label)
+    return "as labelled" if answer == label else "no answer" if answer is None else "different"
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--misses", action="store_true")
+    arguments = parser.parse_args()
+    counts = defaultdict(Counter)
+    for record in records(arguments.folder):
+        result = outcome(record)
+        if arguments.misses and half(record) == "tuning" and result != "as labelled":
+            print(f"{record['id']}: {result}, {read(record)!r} for {record['extracted']!r}")
+        other = f"other: {record['source']}, {record['kind']}, {record['note'] or 'no note'}"
+        for name in ("main", f"main, {half(record)}") if is_main(record) else (other,):
+            counts[name][result] += 1
+    print(f"{'records':56}{'n':>6}" + "".join(f"{name:>16}" for name in OUTCOMES))
+    for name, count in sorted(counts.items()):
+        cells = (f"{count[each]:>8} {count[each] / count.total():7.1%}" for each in OUTCOMES)
+        print(f"{name:56}{count.total():>6}" + "".join(cells))
+
+
+if __name__ == "__main__":
+    main()
