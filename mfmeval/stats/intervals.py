@@ -166,6 +166,18 @@ def t_test(
     return Difference(Estimate(value, low, high, n, count, note), p, error or None, freedom)
 
 
+def p_below(values: ArrayLike, groups: ArrayLike, limit: float) -> float | None:
+    """The one-sided p-value for a mean below the limit, of values that are at most 1."""
+    kept, sums, sizes = _totals(values, groups)
+    if len(sizes) < 2:
+        return None
+    value, error = float(kept.mean()), _jackknife_error(sums, sizes)
+    if error:
+        return t_below((value - limit) / error, degrees_of_freedom(sizes))
+    # The chance of seeing no higher group, if there were just enough of them to reach the limit.
+    return 1.0 if value >= limit else float(((1 - limit) / (1 - value)) ** effective_groups(sizes))
+
+
 def holm(p_values: Sequence[float | None]) -> list[float | None]:
     """Holm's adjustment. A test that could not be made stays None and is not counted."""
     ranked = sorted((p, index) for index, p in enumerate(p_values) if p is not None)

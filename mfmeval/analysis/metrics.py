@@ -1,0 +1,182 @@
+"""Which metrics apply to a run, and their estimates on one variant's rows."""
+
+import json
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from mfmeval.core import registry
+from mfmeval.core.errors import InputError, unknown
+from mfmeval.core.metric import Estimate, Floats, Metric
+from mfmeval.core.results import INCOMPLETE, Status
+from mfmeval.core.suite import Benchmark
+from mfmeval.stats import bootstrap, intervals
+from mfmeval.stats.intervals import Codes
+from mfmeval.store.records import RunInfo
+from mfmeval.store.run_store import RunStore
+
+SCORE = "score"
+
+# The kinds whose rule gives a point for the gold answer and for nothing else.
+_MATCHED_KINDS = {"open", "single_choice", "multi_choice", "yes_no", "sorting", "number"}
+
+
+@dataclass(frozen=True, slots=True)
+class Cases:
+    """How rows fall into cases, of which each may have several repeats."""
+
+    of_row: Codes
+    first_row: Codes
+    groups: Codes
+    """One for each case."""
+
+    @classmethod
+    def of(cls, rows: pd.DataFrame) -> "Cases":
+        of_row = pd.factorize(rows["case_id"])[0]
+        first_row = np.unique(of_row, return_index=True)[1]
+        return cls(of_row, first_row, pd.factorize(rows["group"], sort=True)[0][first_row])
+
+    @property
+    def weights(self) -> Floats:
+        """One for each row, so that every case weighs 1."""
+        return 1.0 / np.bincount(self.of_row)[self.of_row]
+
+    def average(self, values: Any) -> Floats:
+        """Each case's mean over those of its repeats that have a value."""
+        numbers = np.asarray(values, dtype=float)
+        known, size = np.isfinite(numbers), len(self.first_row)
+        counts = np.bincount(self.of_row[known], minlength=size)
+        sums = np.bincount(self.of_row[known], numbers[known], size)
+        return np.where(counts, sums / np.maximum(counts, 1), np.nan)
+
+
+def benchmark_of(info: RunInfo) -> Benchmark | None:
+    """The run's benchmark, if it has one and that is installed."""
+    if info.benchmark is None or info.benchmark not in registry.names("suites"):
+        return None
+    benchmark: Benchmark = registry.load("suites", info.benchmark)
+    return benchmark
+
+
+def metrics_for(info: RunInfo, kinds: Iterable[str]) -> dict[str, Metric]:
+    """The mean score, then the metrics of these kinds and of the run's benchmark, by name."""
+    score = Metric(
+        name=SCORE,
+        description="mean score",
+        values=_scores,
+        chance=_chance,
+        constant=partial(_best_constant, section=info.section),
+    )
+    found = [score, *(metric for kind in sorted(set(kinds)) for metric in _declared(kind))]
+    if benchmark := benchmark_of(info):
+        found += benchmark.metrics
+    return {metric.name: metric for metric in found}
+
+
+def find_metric(name: str, info: RunInfo, rows: pd.DataFrame) -> Metric:
+    """A metric that applies to these rows, or else the mean of a key of their `metrics`."""
+    known = metrics_for(info, rows["kind"].unique())
+    if name in known:
+        return known[name]
+    keys = {key for figures in rows["metrics"] for key in figures}
+    if name not in keys and name != info.metric:
+        raise InputError(unknown("metric", name, keys | set(known)))
+    values = _row_figures(rows, name)
+    is_share = not np.any((values < 0) | (values > 1))
+    return Metric(
+        name=name,
+        description=f"mean {name}",
+        values=partial(_row_figures, name=name),
+        bounds=(0.0, 1.0) if is_share else intervals.UNBOUNDED,
+    )
+
+
+def with_columns(store: RunStore, rows: pd.DataFrame, metrics: Iterable[Metric]) -> pd.DataFrame:
+    """The rows with the large columns that these metrics need."""
+    missing = sorted({name for metric in metrics for name in metric.columns} - set(rows.columns))
+    if not missing:
+        return rows
+    fetched = store.results(result_ids=rows["result_id"], columns=missing)
+    return pd.concat([rows, fetched.set_axis(rows.index)], axis=1)
+
+
+def usable(metric: Metric, rows: pd.DataFrame) -> pd.DataFrame:
+    """The rows that a metric gets: finished ones, and for a kind's metric only of that kind."""
+    kept = ~rows["status"].isin(INCOMPLETE)
+    declared = {kind: _declared(kind) for kind in rows["kind"].unique()}
+    if any(metric in own for own in declared.values()):
+        kinds = [kind for kind, own in declared.items() if metric.name in (m.name for m in own)]
+        kept &= rows["kind"].isin(kinds)
+    return (rows if kept.all() else rows[kept]).reset_index(drop=True)
+
+
+def estimate(metric: Metric, rows: pd.DataFrame) -> Estimate:
+    """A metric on one variant's rows, clustered by group. Every case weighs the same."""
+    rows = usable(metric, rows)
+    if rows.empty:
+        return Estimate(None, note=intervals.NO_CASES)
+    cases = Cases.of(rows)
+    if metric.values is not None:
+        return intervals.mean(cases.average(metric.values(rows)), cases.groups, metric.bounds)
+    assert metric.weighted is not None, "a metric has either values or weighted"
+    groups = cases.groups[cases.of_row]
+    return bootstrap.estimate(metric.weighted(rows), groups, metric.bounds, cases.weights)
+
+
+def split_by_tag(tags: Iterable[dict[str, str]], tag: str) -> dict[str, Codes]:
+    """The positions that hold each value of a tag, with numbers in their own order."""
+    positions = defaultdict(list)
+    for position, own in enumerate(tags):
+        if tag in own:
+            positions[str(own[tag])].append(position)
+    return {value: np.array(positions[value]) for value in sorted(positions, key=natural_order)}
+
+
+def natural_order(text: str) -> tuple[float, str]:
+    is_number = text.isascii() and text.removeprefix("-").replace(".", "", 1).isdigit()
+    return float(text) if is_number else np.inf, text
+
+
+def _declared(kind: str) -> tuple[Metric, ...]:
+    return registry.checker_for(kind).metrics if kind in registry.names("checkers") else ()
+
+
+def _row_figures(rows: pd.DataFrame, name: str) -> Floats:
+    figures = (own.get(name) for own in rows["metrics"])
+    return np.array([x if isinstance(x, int | float) else np.nan for x in figures], dtype=float)
+
+
+def _scores(rows: pd.DataFrame) -> Floats:
+    statuses = set(rows["status"].unique())
+    if Status.UNSCORED in statuses and Status.SCORED not in statuses:
+        # With labels withheld, the zeros of failed replies are all there is, and they are no score.
+        return np.full(len(rows), np.nan)
+    return rows["score"].to_numpy(dtype=float)
+
+
+def _scored_cases(rows: pd.DataFrame) -> pd.DataFrame:
+    return rows[~np.isnan(_scores(rows))].drop_duplicates("case_id")
+
+
+def _chance(rows: pd.DataFrame) -> float | None:
+    """A guess at a case with no known chance level, such as an open question, counts as 0."""
+    chances = _scored_cases(rows)["chance"]
+    return float(chances.fillna(0).mean()) if chances.notna().any() else None
+
+
+def _best_constant(rows: pd.DataFrame, section: str | None) -> float | None:
+    """The score of always giving the commonest gold answer of each kind in each section."""
+    cases = _scored_cases(rows)
+    if cases.empty or cases["expected"].isna().any() or set(cases["kind"]) - _MATCHED_KINDS:
+        return None
+    counts: dict[tuple[str, str | None], Counter[str]] = defaultdict(Counter)
+    for kind, tags, gold in zip(cases["kind"], cases["tags"], cases["expected"], strict=True):
+        accepted = gold if kind == "open" and isinstance(gold, list) else [gold]
+        for answer in {x.casefold() if isinstance(x, str) else json.dumps(x) for x in accepted}:
+            counts[kind, tags.get(section)][answer] += 1
+    return sum(max(tally.values()) for tally in counts.values()) / len(cases)

@@ -1,0 +1,221 @@
+"""A run's scores by variant and tag, each with its interval and its baselines."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from mfmeval.analysis import metrics
+from mfmeval.analysis.metrics import SCORE, Cases
+from mfmeval.core.metric import Estimate, Metric
+from mfmeval.core.results import INCOMPLETE, UNANSWERED, Status
+from mfmeval.core.suite import Published
+from mfmeval.stats import intervals
+from mfmeval.store.run_store import RunStore
+
+MAX_TAG_VALUES = 25
+
+
+@dataclass(frozen=True, slots=True)
+class Figure(Estimate):
+    """A metric's estimate, with what it should be read against."""
+
+    metric: str = SCORE
+    higher_is_better: bool = True
+    chance: float | None = None
+    constant: float | None = None
+    """What the best constant answer would get."""
+    warning: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Slice:
+    """A metric on the cases that have one value of a tag."""
+
+    tag: str
+    value: str
+    metric: str
+    estimate: Estimate
+
+
+@dataclass(frozen=True, slots=True)
+class Usage:
+    """Totals over the model's calls; None where they are not known."""
+
+    input_tokens: int | None
+    output_tokens: int | None
+    cost: float | None
+    """US dollars."""
+
+    @classmethod
+    def of(cls, rows: pd.DataFrame) -> "Usage":
+        def total(column: str, kind: type) -> Any:
+            return kind(rows[column].sum()) if rows[column].notna().any() else None
+
+        return cls(total("input_tokens", int), total("output_tokens", int), total("cost", float))
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class VariantSummary:
+    variant: str
+    model: str
+    prompt: str
+    primary: Figure
+    score: Figure
+    """The mean over all replies, where a failure to answer counts 0."""
+    answered: Estimate | None
+    """The mean over the replies that held an answer; None when all did."""
+    metrics: Mapping[str, Figure]
+    """All but the mean score."""
+    statuses: Mapping[str, int]
+    exact_match: int
+    """Replies that the rules could not decide and no judge saw."""
+    outdated: int
+    """Edited cases that it has answered only in an earlier version."""
+    by_tag: tuple[Slice, ...]
+    usage: Usage
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Summary:
+    run: Path
+    suite: str
+    metric: str
+    """The primary metric."""
+    section: str | None
+    cases: int
+    groups: int
+    complete: bool
+    """False while any row is `error` or `unjudged`."""
+    variants: tuple[VariantSummary, ...]
+    published: tuple[Published, ...]
+
+    def table(self) -> pd.DataFrame:
+        """A row for each variant. `value` to `note` describe the primary metric."""
+        return pd.DataFrame(
+            {"variant": v.variant, "model": v.model, "prompt": v.prompt, "metric": self.metric}
+            | _columns(v.primary)
+            | {"chance": v.primary.chance, "constant": v.primary.constant}
+            | {"score": v.score.value, "answered": (v.answered or v.score).value}
+            | dict(v.statuses)
+            | asdict(v.usage)
+            for v in self.variants
+        )
+
+    def by_tag(self) -> pd.DataFrame:
+        """A row for each variant, tag and value of the tag."""
+        rows = [
+            (v.variant, part.tag, part.value, part.metric, *_columns(part.estimate).values())
+            for v in self.variants
+            for part in v.by_tag
+        ]
+        names = ["variant", "tag", "tag_value", "metric", *_columns(Estimate(None))]
+        return pd.DataFrame(rows, columns=names)
+
+
+def summarize(
+    store: RunStore, rows: pd.DataFrame | None = None, *, metric: str | None = None
+) -> Summary:
+    """Summarise these rows of a run, by default all. `metric` replaces the suite's primary one."""
+    info = store.info
+    rows = store.results() if rows is None else rows
+    primary = metrics.find_metric(metric or info.metric, info, rows)
+    chosen = metrics.metrics_for(info, rows["kind"].unique()) | {primary.name: primary}
+    rows = metrics.with_columns(store, rows, chosen.values())
+    tags = dict.fromkeys(_tags_to_show(rows), chosen[SCORE])
+    if info.section is not None:
+        tags = {info.section: primary} | {k: v for k, v in tags.items() if k != info.section}
+    outdated, benchmark = store.outdated(), metrics.benchmark_of(info)
+    return Summary(
+        run=store.path,
+        suite=info.suite,
+        metric=primary.name,
+        section=info.section,
+        cases=rows["case_id"].nunique(),
+        groups=rows["group"].nunique(),
+        complete=not rows["status"].isin(INCOMPLETE).any(),
+        variants=tuple(
+            _variant(own, chosen, primary.name, tags, outdated.get(str(name), 0))
+            for name, own in rows.groupby("variant", sort=False)
+        ),
+        published=benchmark.published if benchmark else (),
+    )
+
+
+def figure(metric: Metric, rows: pd.DataFrame) -> Figure:
+    """A metric on one variant's rows, with its baselines and its warning."""
+    rows = metrics.usable(metric, rows)
+    found = metrics.estimate(metric, rows)
+    defined = found.value is not None
+    return Figure(
+        **asdict(found),
+        metric=metric.name,
+        higher_is_better=metric.higher_is_better,
+        chance=metric.chance(rows) if defined and metric.chance else None,
+        constant=metric.constant(rows) if defined and metric.constant else None,
+        warning=metric.warning(found) if defined and metric.warning else None,
+    )
+
+
+def _variant(
+    rows: pd.DataFrame,
+    chosen: Mapping[str, Metric],
+    primary: str,
+    tags: Mapping[str, Metric],
+    outdated: int,
+) -> VariantSummary:
+    figures = {name: figure(metric, rows) for name, metric in chosen.items()}
+    counts, failed = rows["status"].value_counts(), rows["status"].isin(UNANSWERED)
+    judgeable = rows["status"].isin([Status.SCORED, Status.UNPARSED])
+    return VariantSummary(
+        variant=rows["variant"].iloc[0],
+        model=rows["model"].iloc[0],
+        prompt=rows["prompt"].iloc[0],
+        primary=figures[primary],
+        score=figures[SCORE],
+        answered=metrics.estimate(chosen[SCORE], rows[~failed]) if failed.any() else None,
+        metrics={name: found for name, found in figures.items() if name != SCORE},
+        statuses={status.value: int(counts.get(status.value, 0)) for status in Status},
+        exact_match=int((judgeable & ~rows["decided"] & rows["judge"].isna()).sum()),
+        outdated=outdated,
+        by_tag=tuple(_slices(rows, tags)),
+        usage=Usage.of(rows),
+    )
+
+
+def _tags_to_show(rows: pd.DataFrame) -> list[str]:
+    """The tags that divide the cases, but not into too many parts to read."""
+    values, holders = defaultdict(set), defaultdict[str, int](int)
+    cases = rows.drop_duplicates("case_id")["tags"]
+    for tags in cases:
+        for tag, value in tags.items():
+            values[tag].add(str(value))
+            holders[tag] += 1
+    return [
+        tag
+        for tag in sorted(values)
+        if len(values[tag]) <= MAX_TAG_VALUES
+        and (len(values[tag]) > 1 or holders[tag] < len(cases))
+    ]
+
+
+def _slices(rows: pd.DataFrame, tags: Mapping[str, Metric]) -> Iterator[Slice]:
+    finished = rows[~rows["status"].isin(INCOMPLETE)]
+    cases, scores = Cases.of(finished), None
+    case_tags = finished["tags"].to_numpy()[cases.first_row]
+    for tag, metric in tags.items():
+        if metric.name != SCORE or metric.values is None:
+            for value, own in metrics.split_by_tag(finished["tags"], tag).items():
+                yield Slice(tag, value, metric.name, metrics.estimate(metric, finished.iloc[own]))
+            continue
+        # A row's score does not depend on the other rows, so it is worked out once for all tags.
+        scores = cases.average(metric.values(finished)) if scores is None else scores
+        for value, own in metrics.split_by_tag(case_tags, tag).items():
+            yield Slice(tag, value, SCORE, intervals.mean(scores[own], cases.groups[own]))
+
+
+def _columns(found: Estimate) -> dict[str, Any]:
+    return {name: getattr(found, name) for name in ("value", "low", "high", "n", "groups", "note")}
