@@ -1,0 +1,122 @@
+"""Models run by transformers in this process: `hf:NAME` or `hf:FOLDER`."""
+
+import asyncio
+import gc
+import re
+from collections.abc import Callable
+from concurrent.futures import Future, InvalidStateError
+from contextlib import suppress
+from queue import SimpleQueue
+from threading import Thread
+from typing import TYPE_CHECKING, Literal
+
+from mfmeval.core.errors import InputError, StopRunError
+from mfmeval.core.model import ModelInfo
+from mfmeval.core.registry import require
+from mfmeval.core.request import Reply, Request
+from mfmeval.models.local.checkpoint import find_checkpoint, read_image_settings, versions
+
+if TYPE_CHECKING:
+    from mfmeval.models.local.batcher import Batcher
+
+_DEVICE = re.compile(r"auto|[a-z]{3,4}(:\d{1,3})?")
+_CLOSE_SECONDS = 30
+
+
+class HfModel:
+    """Any other option changes that key of the checkpoint's image processor."""
+
+    def __init__(
+        self,
+        name: str,
+        *,
+        revision: str | None = None,
+        device: str = "auto",
+        dtype: Literal["auto", "float32", "bfloat16", "float16"] = "auto",
+        batch_size: int = 16,
+        trust_remote_code: bool = False,
+        **image_settings: str,
+    ) -> None:
+        require("local", "torch", "torchvision", "transformers", "accelerate")
+        if batch_size < 1:
+            raise InputError(f"hf:{name}: batch_size={batch_size} should be 1 or more.")
+        if not _DEVICE.fullmatch(device):
+            raise InputError(f"hf:{name}: device={device} should be like auto, cpu or cuda:1.")
+        checkpoint = find_checkpoint(name, revision, trusted=trust_remote_code)
+        settings = read_image_settings(checkpoint, image_settings)
+        self.info = ModelInfo(
+            identity={**checkpoint.identity(), "dtype": dtype, **settings},
+            images=checkpoint.takes_images,
+            probabilities=True,
+            concurrency=2 * batch_size,
+            local=True,
+            versions=versions("torch", "transformers"),
+        )
+
+        def load() -> "Batcher":
+            from mfmeval.models.local.batcher import Batcher
+            from mfmeval.models.local.network import Network
+
+            network = Network(
+                checkpoint,
+                device=device,
+                dtype=dtype,
+                trusted=trust_remote_code,
+                image_settings=settings,
+            )
+            return Batcher(network, batch_size)
+
+        self._name = name
+        self._load = load
+        self._worker: _Worker | None = None
+
+    async def generate(self, request: Request) -> Reply:
+        if self._worker is None:
+            self._worker = _Worker(f"hf:{self._name}", self._load)
+        future: Future[Reply] = Future()
+        self._worker.inbox.put((request, future))
+        return await asyncio.wrap_future(future)
+
+    async def aclose(self) -> None:
+        """Free the weights. A later request loads them again."""
+        worker, self._worker = self._worker, None
+        if worker is not None:
+            worker.inbox.put(None)
+            await asyncio.to_thread(worker.join, _CLOSE_SECONDS)
+            gc.collect()
+
+
+class _Worker(Thread):
+    """The one thread that touches the model, so that the event loop stays free."""
+
+    def __init__(self, name: str, load: Callable[[], "Batcher"]) -> None:
+        super().__init__(name=name, daemon=True)
+        self.inbox: SimpleQueue[tuple[Request, Future[Reply]] | None] = SimpleQueue()
+        self._load = load
+        self._open: list[Future[Reply]] = []
+        self.start()
+
+    def run(self) -> None:
+        try:
+            self._serve(self._load())
+        except Exception as error:
+            problem = f"{self.name} cannot run: {error}"
+            self._refuse(problem)
+            while job := self.inbox.get():
+                self._open.append(job[1])
+                self._refuse(problem)
+        self._refuse(f"{self.name} was closed.")
+
+    def _serve(self, batcher: "Batcher") -> None:
+        while True:
+            while not batcher.busy or not self.inbox.empty():
+                if (job := self.inbox.get()) is None:
+                    return
+                self._open = [future for future in self._open if not future.done()] + [job[1]]
+                batcher.add(*job)
+            batcher.work()
+
+    def _refuse(self, problem: str) -> None:
+        while self._open:
+            with suppress(InvalidStateError):  # answered or cancelled already
+                self._open.pop().set_exception(StopRunError(problem))

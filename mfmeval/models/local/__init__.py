@@ -1,0 +1,1 @@
+"""What the `hf` and `vllm` adapters are made of."""

@@ -1,0 +1,136 @@
+"""Loads a transformers model, and turns a request into its inputs."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+import transformers
+
+from mfmeval.core.errors import CaseError, StopRunError
+from mfmeval.core.request import Request
+from mfmeval.media.encode import tile, to_pil
+from mfmeval.models.local.chat import DEFAULT_MAX_TOKENS, as_text, conversation, keep_whole
+from mfmeval.models.local.checkpoint import Checkpoint
+
+
+@dataclass(frozen=True, slots=True)
+class Prompt:
+    """A request as one call of `generate`."""
+
+    model: Any
+    inputs: Mapping[str, Any]
+    max_tokens: int
+    notes: Mapping[str, Any]
+
+
+class Network:
+    """The weights with their processor, which for a text-only model is its tokenizer."""
+
+    def __init__(
+        self,
+        checkpoint: Checkpoint,
+        *,
+        device: str,
+        dtype: str,
+        trusted: bool,
+        image_settings: Mapping[str, Any],
+    ) -> None:
+        transformers.logging.disable_progress_bar()
+        source = {"revision": checkpoint.commit or "main", "trust_remote_code": trusted}
+        self.sees = checkpoint.takes_images
+        self._chosen = image_settings
+        self._published = checkpoint.image_settings if self.sees else {}
+        loader = transformers.AutoProcessor if self.sees else transformers.AutoTokenizer
+        self.processor = loader.from_pretrained(checkpoint.source, **source, **image_settings)
+        self.tokenizer = getattr(self.processor, "tokenizer", self.processor)
+        if getattr(self.processor, "num_query_tokens", 0) is None:  # it would drop the picture
+            raise StopRunError("its processor has no num_query_tokens: use a newer revision.")
+        on_cpu = device == "cpu" or (device == "auto" and not torch.accelerator.is_available())
+        self.model, report = _auto_class(checkpoint).from_pretrained(
+            checkpoint.source,
+            **source,
+            device_map="cpu" if on_cpu else device,
+            dtype="float32" if dtype == "auto" and on_cpu else dtype,
+            use_safetensors=None if trusted else True,
+            output_loading_info=True,
+        )
+        if missing := sorted(report["missing_keys"]):  # they would be random, and so the score
+            raise StopRunError(f"{len(missing)} weights are missing, such as {missing[0]}.")
+
+    def prompt(self, request: Request) -> Prompt:
+        notes: dict[str, Any] = {"dtype": str(self.model.dtype).removeprefix("torch.")}
+        if self.processor.chat_template:
+            inputs = self._chat_inputs(request, notes)
+        else:
+            inputs = self._plain_inputs(request, notes)
+        model = self.model
+        if not request.images and model.main_input_name == "pixel_values":
+            model = getattr(model, "language_model", model)  # BLIP-2 insists on a picture
+            inputs = {key: inputs[key] for key in ("input_ids", "attention_mask")}
+        limit = request.max_tokens or DEFAULT_MAX_TOKENS
+        context = getattr(model.config.get_text_config(), "max_position_embeddings", None)
+        if context is not None:
+            length = inputs["input_ids"].shape[1]
+            if length >= context:
+                raise CaseError(
+                    f"the request has {length} tokens and the model takes {context}. "
+                    "Use fewer frames or examples, or smaller pictures."
+                )
+            limit = min(limit, context - length)
+        on_device = transformers.BatchFeature(dict(inputs)).to(model.device, dtype=model.dtype)
+        return Prompt(model, on_device, limit, notes)
+
+    def _chat_inputs(self, request: Request, notes: dict[str, Any]) -> Any:
+        pictures = {image.digest: to_pil(image) for image in request.images}
+        extra = {}
+        if pictures:
+            whole = keep_whole(
+                self._published,
+                self._chosen,
+                frames=any(image.time is not None for image in request.images),
+                longest_side=max(max(picture.size) for picture in pictures.values()),
+            )
+            notes.update(whole)
+            extra = {"processor_kwargs": dict(whole)}
+        messages = conversation(
+            request,
+            self.tokenizer,
+            (lambda image: {"type": "image", "image": pictures[image.digest]})
+            if self.sees
+            else None,
+        )
+        return self.processor.apply_chat_template(
+            messages,
+            add_generation_prompt=True,
+            tokenize=True,
+            return_dict=True,
+            return_tensors="pt",
+            **extra,
+        )
+
+    def _plain_inputs(self, request: Request, notes: dict[str, Any]) -> Any:
+        """With no chat template there is one text, and room for one picture."""
+        images, text = request.images, as_text(request.text, self.tokenizer)
+        notes["chat_template"] = False
+        if not images:
+            return self.tokenizer(text, return_tensors="pt")
+        if not self.sees:
+            raise CaseError("this model cannot take the case's media.")
+        if len(images) > 1:
+            notes["tiled"] = len(images)
+        if not hasattr(self.processor, "num_query_tokens"):  # BLIP's places the picture itself
+            text = str(getattr(self.processor, "image_token", None) or "") + text
+        picture = to_pil(tile(images) if len(images) > 1 else images[0])
+        return self.processor(images=[picture], text=[text], return_tensors="pt")
+
+
+def _auto_class(checkpoint: Checkpoint) -> Any:
+    config = checkpoint.settings("config.json")
+    own_code = config.get("auto_map", {})
+    native = config.get("model_type") in transformers.CONFIG_MAPPING
+    if checkpoint.takes_images and (native or "AutoModelForCausalLM" not in own_code):
+        return transformers.AutoModelForImageTextToText
+    if config.get("is_encoder_decoder"):
+        return transformers.AutoModelForSeq2SeqLM
+    return transformers.AutoModelForCausalLM

@@ -1,0 +1,198 @@
+"""Shares the language model's work: a common prefix is read once, and replies grow in one batch.
+
+`generate` prepares each request as usual and hands over just before its decoding loop. That is
+safe for a causal decoder whose whole state is its keys and values. Anything else, and anything
+that fails a comparison with the unshared computation, raises `NotShareableError`.
+"""
+
+from dataclasses import dataclass
+from itertools import takewhile
+from typing import Any
+
+import torch
+from transformers import DynamicCache, DynamicLayer
+
+from mfmeval.models.local.features import TensorCache, fingerprint
+from mfmeval.models.local.turn import Turn
+
+_UNDERSTOOD = {
+    "attention_mask",
+    "cache",
+    "inputs_embeds",
+    "logits_to_keep",
+    "mm_encoder_outputs",
+    "mm_token_type_ids",
+    "position_ids",
+    "use_cache",
+}
+
+
+class NotShareableError(Exception):
+    """This architecture must answer one request at a time, through its own `generate`."""
+
+
+@dataclass(slots=True)
+class Row:
+    """A turn's place in the batch."""
+
+    turn: Turn
+    decoder: Any
+    ids: Any
+    processors: Any
+    stopping: Any
+    position: Any
+    length: int
+    """How many tokens it has in `cache`, where they end row `index`."""
+    cache: Any
+    index: int = 0
+    done: bool = False
+
+    def advance(self, logits: Any) -> None:
+        scores = self.processors(self.ids, logits.to(self.ids.device, torch.float32, copy=True))
+        self.ids = torch.cat([self.ids, scores.argmax(-1, keepdim=True)], dim=-1)
+        self.position = self.position + 1
+        self.done = bool(self.stopping(self.ids, scores))
+
+
+class SharedDecoder:
+    def __init__(self, prefixes: TensorCache) -> None:
+        self._prefixes = prefixes
+        self._verified: set[str] = set()
+
+    def start(self, turn: Turn) -> Row:
+        """Read the prompt, after its longest known prefix, and pick the first token."""
+        decoder, ids, processors, stopping, kwargs = turn.generate(custom_generate=_hand_over)
+        _require_plain_decoder(decoder, kwargs)
+        marks = _marks(decoder, ids, kwargs)
+        known = max(self._prefixes, key=lambda other: _common(marks, other), default=())
+        reused = min(_common(marks, known), len(marks) - 1)
+        layers = self._prefixes.get(known) or ()
+        prefix = [(keys[..., :reused, :], values[..., :reused, :]) for keys, values in layers]
+        reused, output = _read(decoder, ids, kwargs, prefix if reused else [])
+        check = "pictures" if any(not isinstance(m, int) for m in marks[:reused]) else "text"
+        if reused and check not in self._verified:
+            self._verify(check, output.logits[:, -1], _read(decoder, ids, kwargs, [])[1])
+        self._prefixes.put(marks, [(layer.keys, layer.values) for layer in output.cache.layers])
+        turn.reused = reused
+        position = kwargs["position_ids"][..., -1:]
+        row = Row(turn, decoder, ids, processors, stopping, position, len(marks), output.cache)
+        row.advance(output.logits[:, -1])
+        return row
+
+    def step(self, rows: list[Row]) -> None:
+        """Add one token to every row."""
+        shortest = min(rows, key=lambda row: row.length)
+        alone = None
+        if "padding" not in self._verified and any(row.length > shortest.length for row in rows):
+            alone = _next_output([shortest], _merge([shortest]))
+        cache = rows[0].cache
+        unchanged = all(row.cache is cache and row.index == i for i, row in enumerate(rows))
+        if not unchanged or len(cache.layers[0].keys) != len(rows):
+            cache = _merge(rows)
+        logits = _next_output(rows, cache).logits[:, -1]
+        for i, row in enumerate(rows):
+            if row is shortest and alone is not None:
+                self._verify("padding", logits[i : i + 1], alone)
+            row.cache, row.index, row.length = cache, i, row.length + 1
+            row.advance(logits[i : i + 1])
+
+    def _verify(self, check: str, shared: Any, unshared_output: Any) -> None:
+        expected = unshared_output.logits[:, -1].float()
+        rounding = 1e-3 if shared.dtype == torch.float32 else 0.1
+        if not (shared - expected).norm() <= rounding * expected.norm():
+            raise NotShareableError(f"sharing {check} changes its output")
+        self._verified.add(check)
+
+
+def _hand_over(
+    model: Any,
+    input_ids: Any,
+    logits_processor: Any,
+    stopping_criteria: Any,
+    generation_config: Any,
+    **model_kwargs: Any,
+) -> Any:
+    return model, input_ids, logits_processor, stopping_criteria, model_kwargs
+
+
+def _require_plain_decoder(decoder: Any, kwargs: dict[str, Any]) -> None:
+    cache = kwargs.get("cache")
+    if type(cache) is not DynamicCache or any(type(x) is not DynamicLayer for x in cache.layers):
+        raise NotShareableError("its state is more than keys and values")
+    given = {key for key, value in kwargs.items() if value is not None}
+    if given - _UNDERSTOOD or "position_ids" not in given:
+        raise NotShareableError("its decoder takes other inputs")
+    rope = str(getattr(decoder.config.get_text_config(), "rope_parameters", ""))
+    if "dynamic" in rope or "longrope" in rope:
+        raise NotShareableError("its positions depend on the sequence's length")
+
+
+def _marks(decoder: Any, ids: Any, kwargs: dict[str, Any]) -> tuple[Any, ...]:
+    """What stands at each position: a token, or the features that take a placeholder's place."""
+    if kwargs.get("inputs_embeds") is not None:
+        return tuple(fingerprint(row) for row in kwargs["inputs_embeds"][0].cpu())
+    marks = ids[0].tolist()
+    if pictures := kwargs.get("mm_encoder_outputs", {}).get("image"):
+        places = [i for i, token in enumerate(marks) if token == decoder.config.image_token_id]
+        for place, row in zip(places, _feature_rows(pictures).cpu(), strict=True):
+            marks[place] = fingerprint(row)
+    return tuple(marks)
+
+
+def _common(these: tuple[Any, ...], those: tuple[Any, ...]) -> int:
+    return sum(takewhile(bool, (a == b for a, b in zip(these, those, strict=False))))
+
+
+def _feature_rows(pictures: Any) -> Any:
+    return torch.cat(
+        [features.reshape(-1, features.shape[-1]) for features in pictures.pooler_output]
+    )
+
+
+def _read(decoder: Any, ids: Any, kwargs: dict[str, Any], prefix: list[Any]) -> tuple[int, Any]:
+    """Run the prompt from where the prefix ends. Also gives how many tokens that saved."""
+    reused = prefix[0][0].shape[-2] if prefix else 0
+    changes: dict[str, Any] = {"cache": DynamicCache(prefix, config=decoder.config)}
+    pictures = kwargs.get("mm_encoder_outputs", {}).get("image")
+    if pictures and (seen := int((ids[0, :reused] == decoder.config.image_token_id).sum())):
+        unseen = _feature_rows(pictures)[seen:]
+        if len(unseen) and pictures.get("deepstack_features"):  # more features than these rows
+            return _read(decoder, ids, kwargs, [])
+        pooled = unseen[None] if torch.is_tensor(pictures.pooler_output) else [unseen]
+        rest = {"image": type(pictures)(pooler_output=pooled)} if len(unseen) else None
+        changes["mm_encoder_outputs"] = rest
+    inputs = decoder.prepare_inputs_for_generation(
+        ids,
+        next_sequence_length=kwargs["position_ids"].shape[-1] - reused,
+        is_first_iteration=True,
+        **(kwargs | changes),
+    )
+    return reused, decoder(**inputs, return_dict=True)
+
+
+def _merge(rows: list[Row]) -> Any:
+    """One cache for these rows, padded on the left."""
+    width = max(row.length for row in rows)
+
+    def gather(layer: int, side: str) -> Any:
+        states = [getattr(row.cache.layers[layer], side) for row in rows]
+        merged = states[0].new_zeros(len(rows), states[0].shape[1], width, states[0].shape[3])
+        for i, (row, state) in enumerate(zip(rows, states, strict=True)):
+            merged[i, :, -row.length :] = state[row.index, :, -row.length :]
+        return merged
+
+    layers = range(len(rows[0].cache.layers))
+    return DynamicCache((gather(layer, "keys"), gather(layer, "values")) for layer in layers)
+
+
+def _next_output(rows: list[Row], cache: Any) -> Any:
+    width, device = cache.get_seq_length(), rows[0].ids.device
+    padding = torch.tensor([[width - row.length] for row in rows], device=device)
+    return rows[0].decoder(
+        input_ids=torch.cat([row.ids[:, -1:] for row in rows]),
+        position_ids=torch.cat([row.position for row in rows], dim=-2),
+        attention_mask=(torch.arange(width + 1, device=device) >= padding).long(),
+        cache=cache,
+        use_cache=True,
+        return_dict=True,
+    )

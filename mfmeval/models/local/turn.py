@@ -1,0 +1,71 @@
+"""One reply being written: picks each token, and gives the `Reply` at the end."""
+
+from typing import Any
+
+import torch
+
+from mfmeval.core.errors import CaseError
+from mfmeval.core.request import Reply, Request
+from mfmeval.models.local.chat import first_tokens, first_word, shares
+from mfmeval.models.local.network import Network
+
+
+class Turn:
+    """It is the last logits processor, so it works alike in `generate` and in a shared batch."""
+
+    def __init__(self, network: Network, request: Request) -> None:
+        self.prompt = network.prompt(request)
+        self.tokens: list[int] = []
+        self.reused = 0
+        self._tokenizer = network.tokenizer
+        self._temperature = request.temperature
+        self._random = torch.Generator().manual_seed(request.seed or 0)
+        self._candidates = first_tokens(network.tokenizer, request.candidates)
+        self._watched = [token for tokens in self._candidates.values() for token in tokens]
+        self._watched_scores: list[list[float]] = []
+
+    def generate(self, **extra: Any) -> Any:
+        """Call the model's own `generate`. It is always greedy: sampling is noise added here."""
+        return self.prompt.model.generate(
+            **self.prompt.inputs,
+            max_new_tokens=self.prompt.max_tokens,
+            do_sample=False,
+            num_beams=1,
+            logits_processor=[self],
+            **extra,
+        )
+
+    def __call__(self, input_ids: Any, scores: Any) -> Any:
+        if not scores.max().isfinite():
+            raise CaseError("the model's output is not a number. Try dtype=float32 or bfloat16.")
+        self._watched_scores.append(scores[0, self._watched].tolist())
+        if self._temperature:  # the largest score under Gumbel noise is a sample of the softmax
+            noise = -torch.empty(scores.shape).exponential_(generator=self._random).log()
+            scores = scores + self._temperature * noise.to(scores.device)
+        self.tokens.append(int(scores.argmax()))
+        return scores
+
+    def reply(self) -> Reply:
+        if not self.tokens:
+            raise CaseError("the model's `generate` does not call logits processors.")
+        tokens = self.tokens[: self.prompt.max_tokens]  # on a GPU, `generate` may look a step ahead
+        ends = self._end_tokens()
+        end = next((i for i, token in enumerate(tokens) if token in ends), None)
+        said = tokens[:end]
+        scores = self._watched_scores[first_word(self._tokenizer, said)]
+        return Reply(
+            text=self._tokenizer.decode(said, skip_special_tokens=True).strip(),
+            stop="length" if end is None else "end",
+            probabilities=shares(self._candidates, dict(zip(self._watched, scores, strict=True))),
+            input_tokens=self.prompt.inputs["input_ids"].shape[1],
+            output_tokens=len(tokens) if end is None else end + 1,
+            cached_tokens=self.reused,
+            notes=self.prompt.notes,
+        )
+
+    def _end_tokens(self) -> list[int]:
+        model = self.prompt.model
+        if model.main_input_name == "pixel_values":  # BLIP-2 hands over to its language model
+            model = getattr(model, "language_model", model)
+        ends = model.generation_config.eos_token_id
+        return [ends] if isinstance(ends, int) else list(ends or ())
