@@ -1,0 +1,77 @@
+"""Completes a strategy's request with the run's settings, and finds the key of its reply."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, TypeVar
+
+from mfmeval.core.errors import InputError
+from mfmeval.core.hashing import derive_seed, digest
+from mfmeval.core.request import Request, Sampling
+from mfmeval.media.library import MEDIA_VERSION
+from mfmeval.models.loading import LoadedModel
+from mfmeval.prompting.loading import PromptOptions
+from mfmeval.store.records import request_to_json
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True, slots=True)
+class Addressed:
+    key: str
+    request: Request
+    document: dict[str, Any]
+    """The request as it is stored."""
+
+
+@dataclass(frozen=True)
+class Route:
+    """Who is asked, and with which settings."""
+
+    model: LoadedModel
+    options: PromptOptions = PromptOptions()  # noqa: RUF009 (frozen)
+    seed: int = 0
+    repeat: int = 0
+
+    @cached_property
+    def sampling(self) -> Sampling:
+        own = Sampling(self.options.frames, self.options.decoder, self.options.max_side)
+        return self.model.model.info.sampling or own
+
+    @cached_property
+    def native_video(self) -> bool:
+        return self.model.model.info.video and self.sampling.frames is None
+
+    @cached_property
+    def _model_key(self) -> str:
+        return self.model.key
+
+    def check(self, request: Request) -> bool:
+        """Whether the request shows anything. Raises if the model could not see it."""
+        shows = not all(isinstance(part, str) for part in request.parts())
+        if shows and not self.model.model.info.images:
+            raise InputError(
+                f"{self.model.name} takes text only, and this request has media. "
+                "Use a multimodal model, or the prompt 'blind'."
+            )
+        return shows
+
+    def address(self, request: Request, draw: int) -> Addressed:
+        prompt, model = self.options, self.model.options
+        media_version = MEDIA_VERSION if self.check(request) else None
+        request = replace(
+            request,
+            max_tokens=_first(prompt.max_tokens, model.max_tokens, request.max_tokens),
+            # A strategy that votes needs its own temperature, or its draws would all be alike.
+            temperature=_first(prompt.temperature, request.temperature, model.temperature),
+            seed=None,
+        )
+        document = request_to_json(request, self.sampling, self.native_video)
+        sample = digest(document, self.seed, self.repeat, draw)
+        # One seed for all cases would give each the same random numbers, and so like errors.
+        document["seed"] = seed = derive_seed(sample)
+        key = digest(self._model_key, sample, media_version)
+        return Addressed(key, replace(request, seed=seed), document)
+
+
+def _first(*values: T | None) -> T | None:
+    return next((value for value in values if value is not None), None)
