@@ -23,7 +23,8 @@ _JPEG_MAX_SIDE = 65_500
 _TILE_SIDE = 1024
 _TILE_GAP = 4
 # One thread and no CPU-specific arithmetic, so that the same frames give the same file.
-_X264 = {"crf": "18", "preset": "veryfast", "x264-params": "threads=1:cpu-independent=1"}
+# A fixed quantiser and no B-frames, so that no frame's pixels depend on the frames after it.
+_X264 = {"qp": "24", "bf": "0", "preset": "veryfast", "x264-params": "threads=1:cpu-independent=1"}
 _BT601 = 6
 """FFmpeg's number for the matrix that it converts with. Browsers guess where there is no tag."""
 
