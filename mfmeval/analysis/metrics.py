@@ -112,7 +112,8 @@ def usable(metric: Metric, rows: pd.DataFrame) -> pd.DataFrame:
     if any(metric in own for own in declared.values()):
         kinds = [kind for kind, own in declared.items() if metric.name in (m.name for m in own)]
         kept &= rows["kind"].isin(kinds)
-    return (rows if kept.all() else rows[kept]).reset_index(drop=True)
+    rows = rows if kept.all() else rows[kept]
+    return (rows if metric.applies is None else rows[metric.applies(rows)]).reset_index(drop=True)
 
 
 def estimate(metric: Metric, rows: pd.DataFrame) -> Estimate:

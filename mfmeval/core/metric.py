@@ -41,6 +41,8 @@ class Metric:
     """One value a row, NaN where it does not apply. The metric is their mean."""
     weighted: "Callable[[pd.DataFrame], Weighted] | None" = None
     """Prepares the rows once. The bootstrap then calls the result with many sets of weights."""
+    applies: "Callable[[pd.DataFrame], NDArray[np.bool_]] | None" = None
+    """Which rows it is about, where that is not all of them. It gets, and counts, only those."""
     bounds: tuple[float | None, float | None] = (0.0, 1.0)
     columns: tuple[str, ...] = ()
     """Which of `core.results.LARGE_COLUMNS` it needs."""
