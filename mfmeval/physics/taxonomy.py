@@ -1,9 +1,10 @@
 """The categories of physics failure: the built-in ones, or those of a user's file."""
 
+import json
 import re
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
-from functools import cache
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import asdict, dataclass
+from functools import cache, cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -25,7 +26,7 @@ class Category:
     definition: str
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Taxonomy:
     categories: tuple[Category, ...]
 
@@ -36,10 +37,20 @@ class Taxonomy:
     def ids(self) -> tuple[str, ...]:
         return tuple(category.id for category in self)
 
+    @cached_property
+    def spellings(self) -> dict[str, Category]:
+        """The categories by the `slug` of their ids and titles."""
+        return {name: c for c in self for name in (c.id, slug(c.title))}
+
     def find(self, name: str) -> Category | None:
         """The category with this id or title, whatever its case, spaces and punctuation."""
-        wanted = _slug(name)
-        return next((c for c in self if wanted in (c.id, _slug(c.title))), None)
+        return self.spellings.get(slug(name))
+
+    def as_context(self) -> dict[str, Any]:
+        """What a case's `context` needs, to be posed and checked with these categories."""
+        if self == _built_in():
+            return {}
+        return {"taxonomy": {"replace": True, "categories": [asdict(c) for c in self]}}
 
     def resolve(self, names: Iterable[str]) -> list[str]:
         """The ids of the named categories, in the taxonomy's order. Raises `InputError`."""
@@ -54,15 +65,27 @@ def load_taxonomy(path: Path | str | None = None) -> Taxonomy:
 
     A category with a built-in id takes that one's place.
     """
-    if path is None:
-        return _built_in()
-    categories, replace = _read(Path(path).expanduser())
+    return _built_in() if path is None else _merged(read_json(Path(path).expanduser()), str(path))
+
+
+def taxonomy_of(context: Mapping[str, Any]) -> Taxonomy:
+    """A case's categories. `context["taxonomy"]` may hold what a taxonomy file would."""
+    return _inline(json.dumps(context["taxonomy"])) if "taxonomy" in context else _built_in()
+
+
+@lru_cache(maxsize=16)
+def _inline(text: str) -> Taxonomy:
+    return _merged(json.loads(text), "context.taxonomy")
+
+
+def _merged(document: Any, path: str) -> Taxonomy:
+    categories, replace = _parse(document, path)
     merged = {c.id: c for c in (*(() if replace else _built_in()), *categories)}
     owners: dict[str, str] = {}
     clashes = [
         f"{path}: {owners[name]!r} and {category.id!r} are both called {name!r}. Rename one."
         for category in merged.values()
-        for name in (category.id, _slug(category.title))
+        for name in (category.id, slug(category.title))
         if owners.setdefault(name, category.id) != category.id
     ]
     if clashes:
@@ -72,19 +95,19 @@ def load_taxonomy(path: Path | str | None = None) -> Taxonomy:
 
 @cache
 def _built_in() -> Taxonomy:
-    return Taxonomy(tuple(_read(DATA / "taxonomy.json")[0]))
+    return Taxonomy(tuple(_parse(read_json(DATA / "taxonomy.json"), "taxonomy.json")[0]))
 
 
-def _slug(name: str) -> str:
+def slug(name: str) -> str:
+    """Its words in lower case, joined by hyphens."""
     return "-".join(re.findall(r"[^\W_]+", name.casefold()))
 
 
-def _read(path: Path) -> tuple[list[Category], bool]:
-    document = read_json(path)
+def _parse(document: Any, path: str) -> tuple[list[Category], bool]:
     entries = document.get("categories") if isinstance(document, dict) else None
     if not isinstance(entries, list) or not entries:
         raise InputError(
-            f'{path}: a taxonomy is written as {{"categories": [{{"id": ..., "definition": ...}}]}}.'
+            f'{path}: write a taxonomy as {{"categories": [{{"id": ..., "definition": ...}}]}}.'
         )
     problems = [unknown("key", key, _FILE_KEYS) for key in document if key not in _FILE_KEYS]
     if document.get("format_version", FORMAT_VERSION) != FORMAT_VERSION:
@@ -115,9 +138,9 @@ def _category(entry: Any) -> Category:
         f"{key!r} should be a text with a word in it."
         for key in _CATEGORY_KEYS
         if (key in entry or key in ("id", "definition"))
-        and not (isinstance(entry.get(key), str) and _slug(entry[key]))
+        and not (isinstance(entry.get(key), str) and slug(entry[key]))
     ]
     if problems:
         raise InputError(problems)
     texts = {key: " ".join(values[key].split()) for key in _CATEGORY_KEYS}
-    return Category(**texts | {"id": _slug(texts["id"])})
+    return Category(**texts | {"id": slug(texts["id"])})

@@ -1,0 +1,236 @@
+"""Metrics of violation detection (VD) and identification (VI).
+
+A clip with a failure is the positive class, and a higher score speaks for a failure. Verdicts
+are the method's own: no threshold is fitted here. A clip with no answer counts as wrong and as
+not flagged; it has no score, so AUC and the correlations leave it out.
+"""
+
+import json
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mfmeval.core.metric import Estimate, Floats, Metric, Weighted
+from mfmeval.physics.taxonomy import load_taxonomy
+from mfmeval.stats import scores
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+SCORE = "violation_score"
+LABEL = "violation_label"
+CATEGORY_SCORE = "violation_score:"
+"""With a category's id, a key of a row's `metrics`, as the two above are."""
+
+Rows: TypeAlias = "pd.DataFrame"
+Mask: TypeAlias = NDArray[np.bool_]
+
+
+@dataclass(frozen=True, slots=True)
+class Decisions:
+    """Yes-or-no decisions: one a clip for VD, and one for each clip and category for VI."""
+
+    row: NDArray[np.intp]
+    truth: Floats
+    flagged: Floats
+    score: Floats
+
+
+def _detections(rows: Rows) -> Decisions:
+    truth, flagged = (_where(rows[side], bool).astype(float) for side in ("expected", "answer"))
+    return Decisions(np.arange(len(rows)), truth, flagged, _figures(rows, SCORE))
+
+
+def _identifications(rows: Rows, only: str | None = None) -> Decisions:
+    asked = {key for own in rows["metrics"] for key in own if key.startswith(CATEGORY_SCORE)}
+    known = {key.removeprefix(CATEGORY_SCORE) for key in asked}
+    names = [only] if only else sorted(known.union(*map(_named, rows["expected"])))
+
+    def marks(side: str) -> Floats:
+        return np.array([name in _named(one) for name in names for one in rows[side]], dtype=float)
+
+    score = np.array([_figures(rows, CATEGORY_SCORE + name) for name in names]).ravel()
+    row = np.tile(np.arange(len(rows)), len(names))
+    return Decisions(row, marks("expected"), marks("answer"), score)
+
+
+def _named(answer: Any) -> list[str]:
+    return answer if isinstance(answer, list) else []
+
+
+def _where(column: Any, holds: Callable[[Any], Any]) -> Mask:
+    return np.fromiter((bool(holds(value)) for value in column), bool, len(column))
+
+
+def _figures(rows: Rows, key: str) -> Floats:
+    return np.array([own.get(key, np.nan) for own in rows["metrics"]], dtype=float)
+
+
+def _labelled(rows: Rows) -> Mask:
+    return _where(rows["expected"], lambda gold: gold is not None)
+
+
+def _answered(rows: Rows) -> Mask:
+    return _where(rows["answer"], lambda answer: answer is not None)
+
+
+def _identified(rows: Rows, only: str | None = None) -> Mask:
+    """The clips whose categories are known, if the suite has any and the method was asked."""
+    asked = any(key.startswith(CATEGORY_SCORE) for own in rows["metrics"] for key in own)
+    present = any(only in _named(gold) if only else _named(gold) for gold in rows["expected"])
+    return _labelled(rows) & _where(rows["expected"], lambda g: g is not True) & (asked and present)
+
+
+def _part(metric: Metric, several: bool) -> Metric:
+    """A metric on the normal clips with those of one failure, or with those of several."""
+    name, whole = "multiple" if several else "single", metric.applies
+    assert whole is not None
+
+    def applies(rows: Rows) -> Mask:
+        counts = np.array([len(_named(gold)) for gold in rows["expected"]], dtype=int)
+        faulty = counts > 1 if several else counts == 1
+        normal = _where(rows["expected"], lambda gold: gold is False)
+        return whole(rows) & (faulty | normal) & faulty.any()
+
+    description = f"{metric.description}, with {name} failures only"
+    return replace(metric, name=f"{metric.name}:{name}", description=description, applies=applies)
+
+
+def _inverted(found: Estimate) -> str | None:
+    if found.value is None or (found.value if found.high is None else found.high) >= 0.5:
+        return None
+    if found.high is None and found.n < 10:
+        return None
+    return (
+        "its AUC is clearly under 0.5, so it ranks normal clips above faulty ones. Check the "
+        "direction of its scores, and whether it follows something else, such as a clip's source."
+    )
+
+
+def _binary(
+    name: str, decide: Callable[[Rows], Decisions], applies: Callable[[Rows], Mask], of: str
+) -> Iterator[Metric]:
+    """Precision, recall, F1, AUC and the two correlations of some decisions."""
+
+    def weighted(statistic: Callable[..., Weighted], side: str, rows: Rows) -> Weighted:
+        made = decide(rows)
+        value = statistic(made.truth, getattr(made, side))
+        return lambda weights: value(weights[made.row])
+
+    def flagging_all(statistic: Callable[..., Weighted], rows: Rows) -> float:
+        truth = decide(rows.drop_duplicates("case_id")).truth
+        return statistic(truth, np.ones_like(truth))(np.ones_like(truth))
+
+    for statistic in (scores.precision, scores.recall, scores.f1):
+        yield Metric(
+            name=name.format(statistic.__name__),
+            description=f"{statistic.__name__.replace('f1', 'F1')} of {of}",
+            weighted=partial(weighted, statistic, "flagged"),
+            applies=applies,
+            constant=partial(flagging_all, statistic),
+        )
+    for short, title, statistic in (
+        ("auc", "ROC AUC", scores.roc_auc),
+        ("pearson", "Pearson correlation", scores.pearson),
+        ("spearman", "Spearman correlation", scores.spearman),
+    ):
+        is_auc = short == "auc"
+        yield Metric(
+            name=name.format(short),
+            description=f"{title} of {of}, on the answered clips",
+            weighted=partial(weighted, statistic, "score"),
+            applies=lambda rows: applies(rows) & _answered(rows),
+            bounds=(0.0 if is_auc else -1.0, 1.0),
+            chance=_half if is_auc else lambda rows: 0.0,
+            constant=_half if is_auc else None,
+            warning=_inverted if is_auc else None,
+        )
+
+
+def _half(rows: Rows) -> float:
+    return 0.5
+
+
+def _accuracy(name: str, of: str, form: Callable[[Any], Any], **rest: Any) -> Metric:
+    """The share of clips whose answer is the gold one, when both are put in a form."""
+
+    def values(rows: Rows) -> Floats:
+        sides = zip(rows["answer"], rows["expected"], strict=True)
+        return np.array([a is not None and form(a) == form(g) for a, g in sides], dtype=float)
+
+    def constant(rows: Rows) -> float:
+        counts = Counter(map(form, rows.drop_duplicates("case_id")["expected"]))
+        return max(counts.values()) / counts.total()
+
+    return Metric(name=name, description=of, values=values, constant=constant, **rest)
+
+
+def _count(name: str, truth: bool, flagged: bool) -> Metric:
+    def weighted(rows: Rows) -> Weighted:
+        made = _detections(rows)
+        cell = (made.truth == truth) & (made.flagged == flagged)
+        return lambda weights: float(weights @ cell)
+
+    return Metric(
+        name=f"vd_{name}",
+        description=f"{'faulty' if truth else 'normal'} clips {'flagged' if flagged else 'passed'}",
+        higher_is_better=truth == flagged,
+        weighted=weighted,
+        applies=lambda rows: _labelled(rows) & _answered(rows),
+        bounds=(0.0, None),
+    )
+
+
+def _paired(rows: Rows) -> Floats:
+    """For each faulty clip, the share of its matched normal clips that score below it."""
+    made, normal = _detections(rows), defaultdict(list)
+    pairs = [(r.get("pair"), n) for r, n in zip(rows["reference"], rows["repeat"], strict=True)]
+    for pair, truth, score in zip(pairs, made.truth, made.score, strict=True):
+        if pair[0] is not None and not truth:
+            normal[pair].append(score)
+    values = np.full(len(rows), np.nan)
+    for index in np.flatnonzero(made.truth):
+        if others := normal.get(pairs[index]):
+            signs = np.sign(made.score[index] - np.array(others))
+            values[index] = np.nan_to_num((signs + 1) / 2).mean()
+    return values
+
+
+def _metrics() -> Iterator[Metric]:
+    yield _accuracy("vd_accuracy", "right verdicts", bool, applies=_labelled, chance=_half)
+    detection = {m.name: m for m in _binary("vd_{}", _detections, _labelled, "detection")}
+    yield from detection.values()
+    yield Metric(
+        name="vd_paired_accuracy",
+        description="matched pairs in which the faulty clip scores higher; a tie counts half",
+        values=_paired,
+        applies=_labelled,
+        columns=("reference",),
+        chance=_half,
+        constant=_half,
+    )
+    yield from (_count("tp", True, True), _count("fp", False, True))
+    yield from (_count("tn", False, False), _count("fn", True, False))
+    yield _accuracy("vi_accuracy", "exactly the right categories", json.dumps, applies=_identified)
+    naming = {m.name: m for m in _binary("vi_{}", _identifications, _identified, "identification")}
+    yield from naming.values()
+    for metric in (detection["vd_recall"], detection["vd_auc"], naming["vi_f1"]):
+        yield from (_part(metric, several=False), _part(metric, several=True))
+    for category in load_taxonomy().ids:
+        decide, applies = (partial(f, only=category) for f in (_identifications, _identified))
+        own = _binary(f"vi_{{}}:{category}", decide, applies, f"identifying {category}")
+        yield next(metric for metric in own if metric.name.startswith("vi_f1"))
+    yield Metric(
+        name="physical_score",
+        description="how physical the method finds the clips: 1 less their mean violation score",
+        values=lambda rows: 1 - _figures(rows, SCORE),
+        bounds=(None, None),
+    )
+
+
+METRICS = tuple(_metrics())
