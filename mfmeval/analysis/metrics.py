@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -13,7 +13,7 @@ import pandas as pd
 from mfmeval.core import registry
 from mfmeval.core.errors import InputError, unknown
 from mfmeval.core.metric import Estimate, Floats, Metric
-from mfmeval.core.results import INCOMPLETE, Status
+from mfmeval.core.results import INCOMPLETE, UNANSWERED, Status
 from mfmeval.core.suite import Benchmark
 from mfmeval.stats import bootstrap, intervals
 from mfmeval.stats.intervals import Codes
@@ -21,6 +21,7 @@ from mfmeval.store.records import RunInfo
 from mfmeval.store.run_store import RunStore
 
 SCORE = "score"
+MAX_TAG_VALUES = 25
 
 # The kinds whose rule gives a point for the gold answer and for nothing else.
 _MATCHED_KINDS = {"open", "single_choice", "multi_choice", "yes_no", "sorting", "number"}
@@ -107,7 +108,7 @@ def with_columns(store: RunStore, rows: pd.DataFrame, metrics: Iterable[Metric])
 
 def usable(metric: Metric, rows: pd.DataFrame) -> pd.DataFrame:
     """The rows that a metric gets: finished ones, and for a kind's metric only of that kind."""
-    kept = ~rows["status"].isin(INCOMPLETE)
+    kept = ~(rows["status"].isin(INCOMPLETE) | _withheld(rows))
     declared = {kind: _declared(kind) for kind in rows["kind"].unique()}
     if any(metric in own for own in declared.values()):
         kinds = [kind for kind, own in declared.items() if metric.name in (m.name for m in own)]
@@ -127,6 +128,26 @@ def estimate(metric: Metric, rows: pd.DataFrame) -> Estimate:
     assert metric.weighted is not None, "a metric has either values or weighted"
     groups = cases.groups[cases.of_row]
     return bootstrap.estimate(metric.weighted(rows), groups, metric.bounds, cases.weights)
+
+
+def columns(found: Estimate) -> dict[str, Any]:
+    """An estimate as the cells of a table's row."""
+    return {name: getattr(found, name) for name in ("value", "low", "high", "n", "groups", "note")}
+
+
+def tags_to_show(cases: Collection[Mapping[str, str]]) -> list[str]:
+    """The tags that divide the cases, but not into too many parts to read."""
+    values, holders = defaultdict(set), defaultdict[str, int](int)
+    for tags in cases:
+        for tag, value in tags.items():
+            values[tag].add(str(value))
+            holders[tag] += 1
+    return [
+        tag
+        for tag in sorted(values)
+        if len(values[tag]) <= MAX_TAG_VALUES
+        and (len(values[tag]) > 1 or holders[tag] < len(cases))
+    ]
 
 
 def split_by_tag(tags: Iterable[dict[str, str]], tag: str) -> dict[str, Codes]:
@@ -152,11 +173,18 @@ def _row_figures(rows: pd.DataFrame, name: str) -> Floats:
     return np.array([x if isinstance(x, int | float) else np.nan for x in figures], dtype=float)
 
 
+def _withheld(rows: pd.DataFrame) -> "pd.Series[bool]":
+    """Failures to answer where no answer could have scored: their zeros alone are no score."""
+    status = rows["status"]
+    unscored = status == Status.UNSCORED
+    if not unscored.any():
+        return unscored
+    alike = [rows["kind"], rows["expected"].isna()]
+    any_scored = (status == Status.SCORED).groupby(alike).transform("any")
+    return status.isin(UNANSWERED) & unscored.groupby(alike).transform("any") & ~any_scored
+
+
 def _scores(rows: pd.DataFrame) -> Floats:
-    statuses = set(rows["status"].unique())
-    if Status.UNSCORED in statuses and Status.SCORED not in statuses:
-        # With labels withheld, the zeros of failed replies are all there is, and they are no score.
-        return np.full(len(rows), np.nan)
     return rows["score"].to_numpy(dtype=float)
 
 

@@ -1,6 +1,5 @@
 """A run's scores by variant and tag, each with its interval and its baselines."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -15,8 +14,6 @@ from mfmeval.core.results import INCOMPLETE, UNANSWERED, Status
 from mfmeval.core.suite import Published
 from mfmeval.stats import intervals
 from mfmeval.store.run_store import RunStore
-
-MAX_TAG_VALUES = 25
 
 
 @dataclass(frozen=True, slots=True)
@@ -97,7 +94,7 @@ class Summary:
         """A row for each variant. `value` to `note` describe the primary metric."""
         return pd.DataFrame(
             {"variant": v.variant, "model": v.model, "prompt": v.prompt, "metric": self.metric}
-            | _columns(v.primary)
+            | metrics.columns(v.primary)
             | {"chance": v.primary.chance, "constant": v.primary.constant}
             | {"score": v.score.value, "answered": (v.answered or v.score).value}
             | dict(v.statuses)
@@ -108,11 +105,11 @@ class Summary:
     def by_tag(self) -> pd.DataFrame:
         """A row for each variant, tag and value of the tag."""
         rows = [
-            (v.variant, part.tag, part.value, part.metric, *_columns(part.estimate).values())
+            (v.variant, part.tag, part.value, part.metric, *metrics.columns(part.estimate).values())
             for v in self.variants
             for part in v.by_tag
         ]
-        names = ["variant", "tag", "tag_value", "metric", *_columns(Estimate(None))]
+        names = ["variant", "tag", "tag_value", "metric", *metrics.columns(Estimate(None))]
         return pd.DataFrame(rows, columns=names)
 
 
@@ -125,7 +122,8 @@ def summarize(
     primary = metrics.find_metric(metric or info.metric, info, rows)
     chosen = metrics.metrics_for(info, rows["kind"].unique()) | {primary.name: primary}
     rows = metrics.with_columns(store, rows, chosen.values())
-    tags = dict.fromkeys(_tags_to_show(rows), chosen[SCORE])
+    shown = metrics.tags_to_show(rows.drop_duplicates("case_id")["tags"].tolist())
+    tags = dict.fromkeys(shown, chosen[SCORE])
     if info.section is not None:
         tags = {info.section: primary} | {k: v for k, v in tags.items() if k != info.section}
     outdated, benchmark = store.outdated(), metrics.benchmark_of(info)
@@ -181,41 +179,19 @@ def _variant(
         statuses={status.value: int(counts.get(status.value, 0)) for status in Status},
         exact_match=int((judgeable & ~rows["decided"] & rows["judge"].isna()).sum()),
         outdated=outdated,
-        by_tag=tuple(_slices(rows, tags)),
+        by_tag=tuple(_slices(rows, tags, chosen[SCORE])),
         usage=Usage.of(rows),
     )
 
 
-def _tags_to_show(rows: pd.DataFrame) -> list[str]:
-    """The tags that divide the cases, but not into too many parts to read."""
-    values, holders = defaultdict(set), defaultdict[str, int](int)
-    cases = rows.drop_duplicates("case_id")["tags"]
-    for tags in cases:
-        for tag, value in tags.items():
-            values[tag].add(str(value))
-            holders[tag] += 1
-    return [
-        tag
-        for tag in sorted(values)
-        if len(values[tag]) <= MAX_TAG_VALUES
-        and (len(values[tag]) > 1 or holders[tag] < len(cases))
-    ]
-
-
-def _slices(rows: pd.DataFrame, tags: Mapping[str, Metric]) -> Iterator[Slice]:
-    finished = rows[~rows["status"].isin(INCOMPLETE)]
-    cases, scores = Cases.of(finished), None
-    case_tags = finished["tags"].to_numpy()[cases.first_row]
+def _slices(rows: pd.DataFrame, tags: Mapping[str, Metric], score: Metric) -> Iterator[Slice]:
+    scored = metrics.usable(score, rows)
+    cases = Cases.of(scored)
+    scores, case_tags = cases.average(scored["score"]), scored["tags"].to_numpy()[cases.first_row]
     for tag, metric in tags.items():
-        if metric.name != SCORE or metric.values is None:
-            for value, own in metrics.split_by_tag(finished["tags"], tag).items():
-                yield Slice(tag, value, metric.name, metrics.estimate(metric, finished.iloc[own]))
-            continue
-        # A row's score does not depend on the other rows, so it is worked out once for all tags.
-        scores = cases.average(metric.values(finished)) if scores is None else scores
-        for value, own in metrics.split_by_tag(case_tags, tag).items():
-            yield Slice(tag, value, SCORE, intervals.mean(scores[own], cases.groups[own]))
-
-
-def _columns(found: Estimate) -> dict[str, Any]:
-    return {name: getattr(found, name) for name in ("value", "low", "high", "n", "groups", "note")}
+        if metric is score:  # a row's score does not depend on the other rows
+            for value, own in metrics.split_by_tag(case_tags, tag).items():
+                yield Slice(tag, value, SCORE, intervals.mean(scores[own], cases.groups[own]))
+        else:
+            for value, own in metrics.split_by_tag(rows["tags"], tag).items():
+                yield Slice(tag, value, metric.name, metrics.estimate(metric, rows.iloc[own]))

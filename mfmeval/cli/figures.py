@@ -2,8 +2,9 @@
 
 import sys
 import textwrap
+from collections.abc import Sequence
 
-from mfmeval.cli.console import say
+from mfmeval.cli.console import say, show_table
 from mfmeval.core.case import letter
 from mfmeval.core.metric import Estimate
 
@@ -60,6 +61,20 @@ def p_value(p: float | None) -> str:
 
 def dollars(cost: float | None) -> str:
     return MISSING if cost is None else f"${cost:,.{4 if 0 < cost < 0.1 else 2}f}"
+
+
+def shorten(text: str, width: int) -> str:
+    """The text on one line of at most this many characters."""
+    line = " ".join(text[: 20 * width].split())
+    return line if len(line) <= width else line[: width - 3] + "..."
+
+
+def section(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
+    """A table without its empty columns, if it has rows."""
+    if rows:
+        kept = [i for i in range(len(header)) if any(row[i] != MISSING for row in rows)]
+        say()
+        show_table([header[i] for i in kept], ([row[i] for i in kept] for row in rows))
 
 
 def sentence(text: str) -> None:

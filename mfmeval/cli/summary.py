@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from mfmeval.cli.console import say, show_table
-from mfmeval.cli.figures import MISSING, Footnotes, count, dollars, number, sentence
+from mfmeval.cli.figures import MISSING, Footnotes, count, dollars, number, section, sentence
 from mfmeval.core.results import INCOMPLETE
 
 if TYPE_CHECKING:
@@ -48,14 +48,6 @@ def _against_baselines(figure: "Figure", notes: Footnotes) -> list[str]:
     return [notes.cell(figure), count(figure.n), number(figure.chance), number(figure.constant)]
 
 
-def _section(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
-    """A table without its empty columns, if it has rows."""
-    if rows:
-        kept = [i for i in range(len(header)) if any(row[i] != MISSING for row in rows)]
-        say()
-        show_table([header[i] for i in kept], ([row[i] for i in kept] for row in rows))
-
-
 def _show_replies(variants: Mapping[str, "VariantSummary"], notes: Footnotes) -> None:
     rows = [
         [
@@ -68,7 +60,7 @@ def _show_replies(variants: Mapping[str, "VariantSummary"], notes: Footnotes) ->
         ]
         for name, v in variants.items()
     ]
-    _section(["", "Replies", "Score when answered", "Tokens in", "out", "Cost"], rows)
+    section(["", "Replies", "Score when answered", "Tokens in", "out", "Cost"], rows)
 
 
 def _show_metrics(variants: Mapping[str, "VariantSummary"], primary: str, notes: Footnotes) -> None:
@@ -81,7 +73,7 @@ def _show_metrics(variants: Mapping[str, "VariantSummary"], primary: str, notes:
             label = metric if own[metric].higher_is_better else f"{metric} (lower is better)"
             shown = name if len(figures) > 1 else MISSING
             rows.append(["" if position else label, shown, *_against_baselines(own[metric], notes)])
-    _section(["Metric", "", "Value", "n", "Chance", "Best constant"], rows)
+    section(["Metric", "", "Value", "n", "Chance", "Best constant"], rows)
 
 
 def _show_tags(variants: Mapping[str, "VariantSummary"], notes: Footnotes) -> None:
@@ -101,7 +93,7 @@ def _show_tags(variants: Mapping[str, "VariantSummary"], notes: Footnotes) -> No
                 if own_metric == metric and sizes:
                     n = "-".join(map(count, dict.fromkeys([sizes[0], sizes[-1]])))
                     rows.append([f"{tag}={value}", n, *map(notes.cell, estimates)])
-            _section([f"{metric} by tag", "n", *shown], rows)
+            section([f"{metric} by tag", "n", *shown], rows)
 
 
 def _show_published(summary: "Summary") -> None:
@@ -112,7 +104,7 @@ def _show_published(summary: "Summary") -> None:
         [figure.system, figure.section or MISSING, figure.metric, number(figure.value)]
         for figure in figures[:MAX_PUBLISHED]
     ]
-    _section(["Published", "Section", "Metric", "Value"], rows)
+    section(["Published", "Section", "Metric", "Value"], rows)
     if rows and (hidden := len(summary.published) - len(rows)):
         say(f"--json has {hidden} more.")
 

@@ -12,7 +12,9 @@ from mfmeval.stats.intervals import UNBOUNDED, Bounds, Codes, Difference
 
 SEED = 0
 MAX_RESAMPLES = 1000
-MIN_RESAMPLES = 200
+MIN_RESAMPLES = 50
+PERCENTILE_RESAMPLES = 200
+"""Fewer cannot place the tails, but a sample so large has a normal spread, which they can."""
 ROW_BUDGET = 3_000_000
 """Large samples get fewer resamples, so that rows times resamples stays near this."""
 MAX_UNDEFINED_SHARE = 0.05
@@ -36,13 +38,14 @@ def estimates(
     groups: ArrayLike,
     bounds: Bounds = UNBOUNDED,
     weights: "Floats | None" = None,
+    max_resamples: int = MAX_RESAMPLES,
 ) -> list[Estimate]:
     """Several statistics of the same rows, from one set of resamples."""
     codes = intervals.group_codes(groups)
     if not len(codes):
         return [Estimate(None, note=intervals.NO_CASES) for _ in statistics]
-    values, draws, sizes = _resample(statistics, codes, weights)
-    return [_percentiles(v, row, sizes, bounds) for v, row in zip(values, draws, strict=True)]
+    values, draws, sizes = _resample(statistics, codes, weights, max_resamples)
+    return [_interval(v, row, sizes, bounds) for v, row in zip(values, draws, strict=True)]
 
 
 def difference(
@@ -59,22 +62,22 @@ def difference(
     codes = intervals.group_codes(groups)
     if not len(codes):
         return Difference(Estimate(None, note=intervals.NO_CASES))
-    (value,), (draws,), sizes = _resample([statistic], codes, weights)
+    (value,), (draws,), sizes = _resample([statistic], codes, weights, MAX_RESAMPLES)
     draws = draws[np.isfinite(draws)]
     if not math.isfinite(value) or (len(sizes) > 1 and len(draws) < 2):
         return Difference(Estimate(None, n=int(sizes.sum()), groups=len(sizes), note=UNDEFINED))
     error = float(draws.std(ddof=1)) * _widening(sizes) if _varies(draws) else 0.0
-    return intervals.t_test(value, error, sizes, differing, span)
+    return intervals.t_test(value, error, sizes, differing, span, max_freedom=len(draws) - 1)
 
 
 def _resample(
-    statistics: Sequence[Weighted], codes: Codes, weights: "Floats | None"
+    statistics: Sequence[Weighted], codes: Codes, weights: "Floats | None", max_resamples: int
 ) -> tuple[list[float], Floats, Codes]:
     """Each statistic's value, its value in each resample, and the size of each group."""
     own = np.ones(len(codes)) if weights is None else weights
     sizes = np.maximum(np.rint(np.bincount(codes, own)), 1).astype(np.intp)
     count = len(sizes)
-    resamples = min(max(ROW_BUDGET // len(codes), MIN_RESAMPLES), MAX_RESAMPLES)
+    resamples = min(max(ROW_BUDGET // len(codes), MIN_RESAMPLES), max_resamples)
     draws = np.full((len(statistics), resamples if count > 1 else 0), np.nan)
     random = np.random.default_rng(SEED)
     with np.errstate(divide="ignore", invalid="ignore"):
@@ -87,7 +90,7 @@ def _resample(
     return values, draws, sizes
 
 
-def _percentiles(value: float, draws: Floats, sizes: Codes, bounds: Bounds) -> Estimate:
+def _interval(value: float, draws: Floats, sizes: Codes, bounds: Bounds) -> Estimate:
     """The percentile interval, with its tails moved out as far as Student's t would move them."""
     n, count = int(sizes.sum()), len(sizes)
     if not math.isfinite(value):
@@ -96,9 +99,13 @@ def _percentiles(value: float, draws: Floats, sizes: Codes, bounds: Bounds) -> E
     if not _varies(defined):
         note = intervals.ONE_GROUP if count < 2 else intervals.NO_SPREAD
         return Estimate(value, n=n, groups=count, note=note)
-    reach = intervals.critical(intervals.degrees_of_freedom(sizes)) * _widening(sizes)
-    tail = math.erfc(reach / math.sqrt(2)) / 2
-    low, high = np.quantile(defined, [tail, 1 - tail], method="weibull").tolist()
+    freedom = intervals.degrees_of_freedom(sizes)
+    if len(draws) < PERCENTILE_RESAMPLES:
+        reach = intervals.critical(min(freedom, len(defined) - 1)) * _widening(sizes)
+        low, high = (value + side * reach * float(defined.std(ddof=1)) for side in (-1, 1))
+    else:
+        tail = math.erfc(intervals.critical(freedom) * _widening(sizes) / math.sqrt(2)) / 2
+        low, high = np.quantile(defined, [tail, 1 - tail], method="weibull").tolist()
     note = intervals.few_groups(sizes)
     if len(defined) < (1 - MAX_UNDEFINED_SHARE) * len(draws):
         note = note or UNSTABLE

@@ -79,6 +79,17 @@ def group_codes(groups: ArrayLike) -> Codes:
     return np.unique(labels, return_inverse=True)[1]
 
 
+def merge_groups(first: Codes, second: Codes) -> Codes:
+    """The finest groups that keep together whatever either grouping of the same rows does."""
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    offset = int(first.max(initial=0)) + 1
+    size = offset + int(second.max(initial=0)) + 1
+    links = coo_array((np.ones(len(first)), (first, second + offset)), shape=(size, size))
+    return np.asarray(connected_components(links, directed=False)[1][first], dtype=np.intp)
+
+
 def effective_groups(sizes: ArrayLike) -> float:
     """Kish's count: the number of equal groups that would weigh as evenly as these."""
     counts = np.asarray(sizes, dtype=float)
@@ -140,13 +151,18 @@ def paired(differences: ArrayLike, groups: ArrayLike, span: float | None = 1.0) 
 
 
 def t_test(
-    value: float, error: float, sizes: Codes, differing: int, span: float | None
+    value: float,
+    error: float,
+    sizes: Codes,
+    differing: int,
+    span: float | None,
+    max_freedom: float = math.inf,
 ) -> Difference:
     """The test of a difference with this standard error, of which `differing` groups show any."""
     n, count = int(sizes.sum()), len(sizes)
     if count < 2:
         return Difference(Estimate(value, n=n, groups=count, note=ONE_GROUP))
-    freedom = degrees_of_freedom(sizes)
+    freedom = min(degrees_of_freedom(sizes), max_freedom)
     # Fair coins agree on the sign of all differing groups this often, so no p can be smaller.
     p = min(2.0 ** (1 - differing), 1.0)
     if error:

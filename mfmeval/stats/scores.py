@@ -10,7 +10,7 @@ from collections.abc import Callable
 from typing import Literal
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from mfmeval.core.metric import Floats, Weighted
 
@@ -80,6 +80,24 @@ def spearman(y: ArrayLike, x: ArrayLike) -> Weighted:
         mass = totals(weights)
         rank_y, rank_x = (midranks(np.bincount(o, mass))[o] for o in (order_y, order_x))
         return _correlation(rank_y, rank_x, mass)
+
+    return score
+
+
+def kendall(y: ArrayLike, x: ArrayLike) -> Weighted:
+    """Kendall's tau-b."""
+    cell_y, cell_x, totals = cells(y, x)
+    order_y, order_x = (np.unique(side, return_inverse=True)[1] for side in (cell_y, cell_x))
+    discordant = _inversions(order_x)  # cells come sorted by y, then by x
+
+    def score(weights: Floats) -> float:
+        mass = totals(weights)
+        by_y, by_x = np.bincount(order_y, mass), np.bincount(order_x, mass)
+        if min(np.count_nonzero(by_y), np.count_nonzero(by_x)) < 2:
+            return math.nan
+        untied_y, untied_x, unequal = ((mass.sum() ** 2 - m @ m) / 2 for m in (by_y, by_x, mass))
+        untied_both = untied_y + untied_x - unequal
+        return ratio(untied_both - 2 * discordant(mass), math.sqrt(untied_y * untied_x))
 
     return score
 
@@ -166,6 +184,29 @@ def _by_threshold(y: ArrayLike, x: ArrayLike) -> Callable[[Floats], tuple[Floats
         return mass[:size], mass[size:-1]
 
     return counts
+
+
+def _inversions(ranks: NDArray[np.intp]) -> Weighted:
+    """The weight of the pairs in which the earlier rank is higher, in n log n steps.
+
+    Each pair is counted at the highest bit in which its ranks differ.
+    """
+    steps = []
+    for bit in range(int(ranks.max(initial=0)).bit_length()):
+        order = np.argsort(ranks >> (bit + 1), kind="stable")
+        prefix, is_set = ranks[order] >> (bit + 1), (ranks[order] >> bit) % 2 == 1
+        set_before = np.cumsum(is_set)[~is_set]
+        set_before_prefix = np.searchsorted(prefix[is_set], prefix[~is_set])
+        steps.append((order[is_set], order[~is_set], set_before_prefix, set_before))
+
+    def total(mass: Floats) -> float:
+        found = 0.0
+        for higher, lower, start, stop in steps:
+            running = np.concatenate(([0.0], np.cumsum(mass[higher])))
+            found += mass[lower] @ (running[stop] - running[start])
+        return found
+
+    return total
 
 
 def _correlation(y: Floats, x: Floats, mass: Floats) -> float:

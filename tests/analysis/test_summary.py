@@ -74,6 +74,13 @@ def test_a_run_with_nothing_to_score_has_no_score(summary_of, entries, capsys):
     assert "Undefined, because" in capsys.readouterr().out
 
 
+def test_failures_count_only_in_the_part_of_a_suite_that_has_labels(summary_of):
+    cases = yes_no_cases(6, gold=lambda i: "yes" if i < 3 else None)
+    entries = [1, 1, "unparsed", "unscored", "unparsed", "truncated"]
+    score = summary_of(cases, {"m/p": entries}).variants[0].score
+    assert (score.value, score.n) == (2 / 3, 3)
+
+
 def test_any_figure_of_the_rows_can_be_the_primary_metric(summary_of):
     entries = [{"score": 1.0, "metrics": {"steps": n}} for n in (2, 4, 9)] + ["unparsed"]
     summary = summary_of(yes_no_cases(4), {"m/p": entries}, "steps")

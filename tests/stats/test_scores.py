@@ -20,6 +20,7 @@ BINARY = {
 GRADED = {
     "pearson": (scores.pearson, lambda y, x: stats.pearsonr(y, x)[0]),
     "spearman": (scores.spearman, lambda y, x: stats.spearmanr(y, x)[0]),
+    "kendall": (scores.kendall, lambda y, x: stats.kendalltau(y, x)[0]),
     **{
         f"kappa-{weighting}": (
             lambda y, x, w=weighting: scores.kappa(y, x, w),
@@ -51,6 +52,12 @@ def test_a_score_without_rows_or_variety_is_nan(name):
     assert math.isnan(ours([], [])(np.ones(0)))
     assert math.isnan(ours([0, 0, 0], [0, 0, 0])(np.ones(3)))
     assert math.isnan(ours([0, 1], [0, 1])(np.zeros(2)))
+
+
+def test_kendall_holds_for_values_that_are_all_distinct():
+    y, noise = np.random.default_rng(2).normal(size=(2, 700))
+    tau = scores.kendall(y, y + noise)(np.ones(700))
+    assert tau == pytest.approx(stats.kendalltau(y, y + noise)[0])
 
 
 def test_a_constant_side_has_no_correlation_whatever_the_rounding():

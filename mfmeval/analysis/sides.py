@@ -1,0 +1,238 @@
+"""The variants of one or several runs, named apart and lined up case by case."""
+
+import os
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from mfmeval.analysis import metrics
+from mfmeval.analysis.metrics import Cases
+from mfmeval.core.errors import InputError, unknown
+from mfmeval.core.metric import Floats, Metric
+from mfmeval.core.results import COLUMNS, Status, same_content
+from mfmeval.stats import bootstrap, intervals
+from mfmeval.stats.intervals import Codes, Difference
+from mfmeval.store.run_store import RunStore
+
+FORMAT_FAILURES = (Status.UNPARSED, Status.TRUNCATED)
+
+# What a metric can see of a reply, beside the large columns that it asks for.
+_OUTCOME = ("answer", "score", "confidence", "metrics")
+
+
+@dataclass(frozen=True)
+class Side:
+    """One variant's rows. Positions "by case" follow `ids`."""
+
+    name: str
+    run: Path
+    rows: pd.DataFrame
+    metric: Metric
+    settings: Mapping[str, Any]
+
+    @cached_property
+    def cases(self) -> pd.DataFrame:
+        return self.rows[["case_id", "content", "group", "tags"]].drop_duplicates("case_id")
+
+    @cached_property
+    def ids(self) -> "pd.Index[str]":
+        return pd.Index(self.cases["case_id"])
+
+    @cached_property
+    def groups(self) -> Codes:
+        return pd.factorize(self.cases["group"], sort=True)[0]
+
+    @cached_property
+    def usable(self) -> pd.DataFrame:
+        return metrics.usable(self.metric, self.rows)
+
+    @cached_property
+    def case_of(self) -> Codes:
+        """The case of each usable row."""
+        return self.ids.get_indexer(pd.Index(self.usable["case_id"]))
+
+    @cached_property
+    def values(self) -> Floats:
+        """By case, the mean over repeats of the metric, or of the score if that is no mean."""
+        rows, per_row = self.usable, self.metric.values
+        values = per_row(rows) if per_row and len(rows) else rows["score"]
+        return Cases(self.case_of, np.arange(len(self.ids)), self.groups).average(values)
+
+    @cached_property
+    def has_value(self) -> NDArray[np.bool_]:
+        if self.metric.values is not None:
+            return ~np.isnan(self.values)
+        return np.bincount(self.case_of, minlength=len(self.ids)) > 0
+
+    @cached_property
+    def well_formed(self) -> "Side":
+        """The same without the replies that held no readable answer."""
+        failed = self.rows["status"].isin(FORMAT_FAILURES)
+        return replace(self, rows=self.rows[~failed]) if failed.any() else self
+
+
+@dataclass(frozen=True, slots=True)
+class LeftOut:
+    """Cases that a pair could not use."""
+
+    only_first: int
+    only_second: int
+    changed: int
+    """With the same id on both sides, but other content."""
+    no_score: int
+
+
+@dataclass(frozen=True, slots=True)
+class Pairing:
+    """The cases on which both sides have a value, as positions in each."""
+
+    first: Side
+    second: Side
+    in_first: Codes
+    in_second: Codes
+    groups: Codes
+    left_out: LeftOut
+
+    @classmethod
+    def of(cls, first: Side, second: Side) -> "Pairing":
+        found = second.ids.get_indexer(first.ids)
+        a, b = np.flatnonzero(found >= 0), found[found >= 0]
+        ours, theirs = first.cases["content"].to_numpy()[a], second.cases["content"].to_numpy()[b]
+        same = np.fromiter(map(same_content, ours, theirs), bool, len(a))
+        kept = same & first.has_value[a] & second.has_value[b]
+        left_out = LeftOut(
+            only_first=len(first.ids) - len(a),
+            only_second=len(second.ids) - len(a),
+            changed=int((~same).sum()),
+            no_score=int((same & ~kept).sum()),
+        )
+        a, b = a[kept], b[kept]
+        groups = first.groups[a]
+        if first.run != second.run:
+            groups = intervals.merge_groups(groups, second.groups[b])
+        return cls(first, second, a, b, groups, left_out)
+
+    def part(self, own: Codes) -> "Pairing":
+        a, b = self.in_first[own], self.in_second[own]
+        return replace(self, in_first=a, in_second=b, groups=self.groups[own])
+
+    def gains(self) -> Floats:
+        """By case, how much better the second side did; exactly 0 for rounding noise."""
+        metric = self.first.metric
+        gains = self._changes()
+        return gains if metric.higher_is_better or metric.values is None else -gains
+
+    def test(self) -> tuple[float | None, float | None, Difference]:
+        """Each side's value, and the second minus the first."""
+        metric, (floor, ceiling) = self.first.metric, self.first.metric.bounds
+        span = None if floor is None or ceiling is None else ceiling - floor
+        if not len(self.groups):
+            return None, None, intervals.paired([], [], span)
+        if metric.values is None:
+            return self._resampled(span)
+        a, b = self.first.values[self.in_first], self.second.values[self.in_second]
+        return (
+            float(a.mean()),
+            float(b.mean()),
+            intervals.paired(self._changes(), self.groups, span),
+        )
+
+    def _changes(self) -> Floats:
+        a, b = self.first.values[self.in_first], self.second.values[self.in_second]
+        return np.where(np.isclose(a, b, rtol=1e-12, atol=0), 0.0, b - a)
+
+    def _resampled(self, span: float | None) -> tuple[float | None, float | None, Difference]:
+        first, second = _Shared(self.first, self.in_first), _Shared(self.second, self.in_second)
+        unlike = (first.repeats > 1) | (second.repeats > 1)
+        for column in (*_OUTCOME, *self.first.metric.columns):
+            a, b = first.by_case(column), second.by_case(column)
+            unlike |= (a != b) & ~(pd.isna(a) & pd.isna(b))
+        differing = len(np.unique(self.groups[unlike]))
+        found = bootstrap.difference(lambda w: second(w) - first(w), self.groups, differing, span)
+        before, after = (side(np.ones(len(self.groups))) for side in (first, second))
+        return None if np.isnan(before) else before, None if np.isnan(after) else after, found
+
+
+class _Shared:
+    """A side's metric as a function of one weight for each of the chosen cases."""
+
+    def __init__(self, side: Side, chosen: Codes) -> None:
+        assert side.metric.weighted is not None
+        position = np.full(len(side.ids), -1)
+        position[chosen] = np.arange(len(chosen))
+        kept = position[side.case_of] >= 0
+        self._rows, self._case = side.usable[kept], position[side.case_of[kept]]
+        self._statistic = side.metric.weighted(self._rows.reset_index(drop=True))
+        self.repeats = np.bincount(self._case)
+
+    def __call__(self, weights: Floats) -> float:
+        return float(self._statistic((weights / self.repeats)[self._case]))
+
+    def by_case(self, column: str) -> NDArray[Any]:
+        return self._rows[column].to_numpy()[np.unique(self._case, return_index=True)[1]]
+
+
+def read_sides(stores: Sequence[RunStore], metric: str | None) -> list[Side]:
+    """Every variant of every run. A name that several runs share gets its run's in front."""
+    sides: list[Side] = []
+    for store in stores:
+        rows = store.results(["rubric", "checker"], columns=COLUMNS)
+        if rows.empty:
+            raise InputError(f"{store.path} holds no results yet.")
+        chosen = metrics.find_metric(metric or stores[0].info.metric, store.info, rows)
+        rows = metrics.with_columns(store, rows, [chosen])
+        variants = {variant.name: variant for variant in store.variants()}
+        for name, own in rows.groupby("variant", sort=False):
+            variant = variants[str(name)]
+            settings = {"model": variant.model.settings, "prompt": variant.prompt.settings}
+            flat = dict(_flatten(settings | _scoring(own)))
+            sides.append(Side(str(name), store.path, own, chosen, flat))
+    uses, folders = Counter(side.name for side in sides), _folder_names(stores)
+    return [replace(s, name=f"{folders[s.run]}:{s.name}") if uses[s.name] > 1 else s for s in sides]
+
+
+def find_side(sides: Sequence[Side], wanted: str) -> Side:
+    """The side with this name, or else with this model, prompt or run, or else with this text."""
+
+    def parts(side: Side) -> tuple[str, ...]:
+        return (*side.rows[["variant", "model", "prompt"]].iloc[0], side.run.name, str(side.run))
+
+    for matches in (
+        [side for side in sides if side.name == wanted],
+        [side for side in sides if wanted in parts(side)],
+        [side for side in sides if wanted.casefold() in side.name.casefold()],
+    ):
+        if len(matches) > 1:
+            names = ", ".join(side.name for side in matches)
+            raise InputError(f"the baseline {wanted!r} could be any of {names}. Give more of it.")
+        if matches:
+            return matches[0]
+    raise InputError(unknown("variant", wanted, (side.name for side in sides)))
+
+
+def _scoring(rows: pd.DataFrame) -> dict[str, Any]:
+    used = {name: sorted(rows[name].dropna().unique()) for name in ("judge", "rubric", "checker")}
+    settings = {name: ", ".join(values) or None for name, values in used.items()}
+    return settings | {"repeats": int(rows["repeat"].nunique())}
+
+
+def _flatten(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in settings.items():
+        if isinstance(value, Mapping):
+            yield from _flatten(value, f"{prefix}{key}.")
+        else:
+            yield prefix + key, value
+
+
+def _folder_names(stores: Sequence[RunStore]) -> dict[Path, str]:
+    """Each run's path without the part that all of them share."""
+    full = {store.path: store.path.resolve() for store in stores}
+    shared = os.path.commonpath([path.parent for path in full.values()])
+    return {given: path.relative_to(shared).as_posix() for given, path in full.items()}
