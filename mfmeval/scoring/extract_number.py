@@ -1,4 +1,4 @@
-"""Reads a number, an order of positions, or a grade on a scale."""
+"""Reads a number, or an order of positions."""
 
 import math
 import re
@@ -9,8 +9,6 @@ from mfmeval.scoring import extract
 from mfmeval.scoring.extract import Statement, Unclear, agreed, first_clear, sentences
 from mfmeval.scoring.extract_choice import options_of
 from mfmeval.scoring.words import DOUBT, NEGATION, NUMBER_WORDS, topic, words
-
-GRADE_LABELS = ("score", "rating", "grade", "verdict")
 
 _SCALES = {"hundred": 1e2, "thousand": 1e3, "million": 1e6, "billion": 1e9}
 _SPELLED = "|".join(sorted(NUMBER_WORDS, key=len, reverse=True))
@@ -183,43 +181,4 @@ def read_order(
         lambda: _positions(text.partition("\n")[0], choices),
         lambda: agreed([anywhere(part) for part in sentences(text)]),
         after_colon,
-    )
-
-
-_GRADE = re.compile(
-    r"[\[(\"'\u27e6]{0,2}(-?\d{1,9}(?:[.,]\d{1,9})?|\.\d{1,9})[\])\"'\u27e7]{0,2}"
-    r"(?: ?(?:/|out of) ?(\d{1,9}(?:\.\d{1,9})?))?"
-    r"(?=[.!,]?\s*+(?:$|\})|(?:[.,;:]| -) (?!or\b)[^\d\s]| \(\D| points?\b)",
-    re.MULTILINE,
-)
-
-
-def grade_at(text: str, scale: Sequence[float]) -> float | None:
-    """The point of a scale that a text opens with. `4/5` is 4 only where the scale ends at 5."""
-    found = _GRADE.match(text)
-    if found is None or (found[2] and float(found[2]) != max(scale)):
-        return None
-    value = float(found[1].replace(",", "."))
-    return next((point for point in scale if point == value), None)
-
-
-def read_grade(
-    reply: str,
-    scale: Sequence[float],
-    labels: Sequence[str] = GRADE_LABELS,
-    *,
-    complete: bool = True,
-) -> float | None:
-    """The point of a scale that a reply gives alone, or after the last label such as `Score:`."""
-    text = extract.prepare(reply, complete=complete)
-    names = "|".join(map(re.escape, (*labels, "answer")))
-    cue = rf"\b(?:{names})(?:\"? ?(?:\([^()\n]{{0,20}}\) ?)?[:=]| is:?| of)\s*+|\brate (?:it|this) (?:as )?(?:an? )?|\u27e6"
-    ends = [found.end() for found in re.finditer(cue, text, re.IGNORECASE)]
-    numbered = [end for end in ends if re.match(r"\W{0,3}\d", text[end : end + 4])]
-    if numbered:
-        return grade_at(text[numbered[-1] :], scale)
-    return (
-        None
-        if re.search(r"^2[.)] ", text, re.MULTILINE) and text.startswith("1")
-        else grade_at(text, scale)
     )

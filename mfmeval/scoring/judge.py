@@ -1,0 +1,108 @@
+"""Asks a judge to grade a reply by a rubric."""
+
+from dataclasses import dataclass, replace
+from functools import cache
+
+from mfmeval.core.case import Case, letters
+from mfmeval.core.hashing import digest
+from mfmeval.core.registry import checker_for
+from mfmeval.core.request import Request
+from mfmeval.core.strategy import Ask, Question
+from mfmeval.prompting.template import Template
+from mfmeval.scoring import extract
+from mfmeval.scoring.extract_grade import GRADE_LABELS, grades, read_grade
+from mfmeval.scoring.rubric import FOLDER, Rubric
+
+JUDGE_VERSION = "1"
+"""Raise it whenever the judge's template, or how its verdict is read, changes."""
+TRIES = 3
+MAX_QUOTED_CHARS = 100_000
+"""Of a longer text, the judge sees the first and last half of this."""
+
+_RETRY_TEMPERATURE = 0.7  # greedy decoding would garble the verdict the same way again
+
+
+@dataclass(frozen=True, slots=True)
+class Verdict:
+    value: float
+    """From 0 to 1."""
+    raw: float
+    """On the rubric's scale."""
+    reasoning: str
+
+
+async def judge_reply(
+    case: Case, question: Question, reply_text: str, rubric: Rubric, ask: Ask, *, draw: int = 0
+) -> Verdict | None:
+    """The judge's verdict, or None if `TRIES` replies hold none. Errors of `ask` pass through.
+
+    Each `draw` has samples of its own, so another one asks afresh.
+    """
+    request, labels, echoes = _pose(case, question, reply_text, rubric)
+    for attempt in range(TRIES):
+        temperature = _RETRY_TEMPERATURE if attempt else 0.0
+        reply = await ask(replace(request, temperature=temperature), draw * TRIES + attempt)
+        if reply.stop == "blocked":
+            continue
+        own = "\n".join(line for line in reply.said.split("\n") if not line.startswith(">"))
+        point = read_grade(own, rubric.scale, labels, complete=reply.stop == "end", echoes=echoes)
+        if point is not None:
+            return Verdict(rubric.value(point), point, reply.said)
+    return None
+
+
+def judge_request(case: Case, question: Question, reply_text: str, rubric: Rubric) -> Request:
+    """What `judge_reply` asks. Raises `InputError` if the rubric does not fit the case."""
+    return _pose(case, question, reply_text, rubric)[0]
+
+
+def gold_answers(case: Case) -> list[str]:
+    """The accepted answers in words, as a judge or a rater is shown them."""
+    if case.answer is None:
+        return []
+    if case.kind == "open" and isinstance(case.answer, list):
+        return [str(text) for text in case.answer]
+    gold = checker_for(case.kind).gold_reply(case)
+    options = dict(zip(letters(len(case.choices)), case.choices, strict=True))
+    if gold is not None and all(name in options for name in gold.split(", ")):
+        return ["\n".join(f"{name}. {options[name]}" for name in gold.split(", "))]
+    return [] if gold is None else [gold]
+
+
+def _pose(
+    case: Case, question: Question, reply_text: str, rubric: Rubric
+) -> tuple[Request, tuple[str, ...], set[float | None]]:
+    """The request, the labels of a verdict, and the grades that the request itself holds.
+
+    The first label is the one asked for. The quoted texts give no grade under it, so a judge that
+    repeats their `Score: 1` is not taken to have said so.
+    """
+    names = letters(len(question.choices))
+    options = [f"{name}. {text}" for name, text in zip(names, question.choices, strict=True)]
+    asked, golds = _quote("\n".join([question.text, *options])), map(_quote, gold_answers(case))
+    texts = {"asked": asked, "golds": list(golds), "reply": _quote(reply_text)}
+    planted = grades(extract.prepare("\n".join([question.text, reply_text])), rubric.scale)
+    free = [label for label in GRADE_LABELS if all(label != grade.label for grade in planted)]
+    label = free[0] if free else f"mark{digest(reply_text)[:6]}"
+    request = _template().request(
+        replace(question, media=question.media if rubric.media else (), examples=(), choices=()),
+        **texts,
+        unseen=bool(case.media) and not (rubric.media and question.media),
+        criteria=rubric.instructions(case),
+        scale=[f"{point:g}" for point in rubric.scale],
+        label=label.capitalize(),
+    )
+    return request, (label, *GRADE_LABELS), {grade.value for grade in planted}
+
+
+def _quote(text: str) -> str:
+    """With every line marked, nothing in the text can end the quotation."""
+    if len(text) > MAX_QUOTED_CHARS:
+        half = MAX_QUOTED_CHARS // 2
+        text = f"{text[:half]}\n[{len(text) - 2 * half:,} characters left out]\n{text[-half:]}"
+    return "\n".join(f"> {line}" for line in text.strip().splitlines() or [""])
+
+
+@cache
+def _template() -> Template:
+    return Template(FOLDER / "_judge.jinja")

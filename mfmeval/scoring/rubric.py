@@ -1,0 +1,136 @@
+"""Rubrics: a scale and the criteria for its points, the same for a judge and for a rater."""
+
+import math
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from jinja2 import TemplateSyntaxError, meta
+
+from mfmeval.core.case import Case
+from mfmeval.core.errors import InputError, unknown
+from mfmeval.core.hashing import digest
+from mfmeval.core.resources import PROMPTS
+from mfmeval.core.spec import build, format_spec, parse_spec
+from mfmeval.core.tables import read_front_matter
+from mfmeval.prompting.sandbox import compile_template, render
+from mfmeval.prompting.template import SUFFIX
+
+DEFAULT_RUBRIC = "binary"
+FOLDER = PROMPTS / "rubrics"
+MAX_POINTS = 101
+
+_VARIABLES = ("kind", "context", "reference")
+_compiled = cache(compile_template)
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Settings:
+    scale: object
+    description: str = ""
+    media: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class Rubric:
+    name: str
+    spec: str
+    """What `load_rubric` loads it from, whatever the working folder."""
+    scale: tuple[float, ...]
+    """Its points, from worst to best."""
+    source: str = field(repr=False)
+    """The template of its criteria."""
+    description: str = ""
+    media: bool = False
+    """Whether the judge sees the case's media."""
+
+    @property
+    def settings(self) -> Mapping[str, Any]:
+        """Everything about it that can move a verdict."""
+        return {"scale": list(self.scale), "media": self.media, "source": self.source}
+
+    @property
+    def identity(self) -> str:
+        return digest(self.settings)
+
+    def value(self, point: float) -> float:
+        """A point of the scale as a score from 0 to 1."""
+        return (point - self.scale[0]) / (self.scale[-1] - self.scale[0])
+
+    def instructions(self, case: Case | None = None) -> str:
+        """The criteria in words. Only a rubric that has variables needs the case."""
+        values = {name: getattr(case, name) for name in _VARIABLES} if case else {}
+        try:
+            return "".join(map(str, render(_compiled(self.source), values)))
+        except Exception as error:  # a template can raise whatever its operators and filters do
+            about = f", case {case.id}" if case else ""
+            raise InputError(f"rubric {self.name}{about}: {error}") from None
+
+
+def _builtin_paths() -> dict[str, Path]:
+    return {path.stem: path for path in sorted(FOLDER.glob(f"[!_]*{SUFFIX}"))}
+
+
+def builtin_rubrics() -> dict[str, str]:
+    """Their descriptions, by name."""
+    return {name: load_rubric(name).description for name in _builtin_paths()}
+
+
+def load_rubric(spec: str | Path, folder: Path = Path()) -> Rubric:
+    """The rubric `NAME[,key=value...]`: a built-in one, or a file relative to `folder`."""
+    name, options = parse_spec(spec) if isinstance(spec, str) else (str(spec), {})
+    builtin = _builtin_paths()
+    path = builtin.get(name) or folder / os.path.expanduser(name.replace("\\", "/"))
+    if not os.path.isfile(path):
+        if path.suffix or "/" in name:
+            raise InputError(f"the rubric {path} does not exist.")
+        raise InputError(f"{unknown('rubric', name, builtin)} Or give a {SUFFIX} file's path.")
+    front, body, first_line = read_front_matter(path)
+    if "scale" not in front | options:
+        raise InputError(f"{path}: a rubric needs front matter with a line like 'scale: [0, 1]'.")
+    settings = build(_Settings, options=front | options, where=str(path))
+    _check_body(body, path, first_line)
+    # A user's own `binary.jinja` must not pass for the built-in one.
+    shown = path.name if name not in builtin and path.stem in builtin else path.stem
+    return Rubric(
+        name=format_spec(shown, options),
+        spec=format_spec(name if name in builtin else str(path.resolve()), options),
+        scale=_scale(settings.scale, path),
+        source=body.strip(),
+        description=str(settings.description),
+        media=settings.media,
+    )
+
+
+def _scale(given: object, path: Path) -> tuple[float, ...]:
+    try:
+        items = given if isinstance(given, list) else str(given).strip("[]").split(",")
+        points = sorted(float(str(item)) for item in items)
+    except ValueError:
+        points = []
+    if not (2 <= len(points) == len(set(points)) <= MAX_POINTS and math.isfinite(sum(points))):
+        raise InputError(
+            f"{path}: the scale should list 2 to {MAX_POINTS} different numbers, "
+            f"such as [0, 0.5, 1], but is {given!r:.60}."
+        )
+    return tuple(points)
+
+
+def _check_body(body: str, path: Path, first_line: int) -> None:
+    if not body.strip():
+        raise InputError(f"{path}: the rubric has no criteria below its front matter.")
+    try:
+        used = meta.find_undeclared_variables(_compiled(body).environment.parse(body))
+    except TemplateSyntaxError as error:
+        raise InputError(f"{path}:{error.lineno + first_line - 1}: {error.message}") from None
+    except (RecursionError, SyntaxError, MemoryError):
+        raise InputError(f"{path}: the rubric is nested too deeply.") from None
+    if strange := sorted(used.difference(_VARIABLES)):
+        raise InputError(
+            f"{path}: {unknown('variable', name, _VARIABLES)} A rubric holds the criteria only: "
+            "the question, gold answer and reply are added for it."
+            for name in strange
+        )

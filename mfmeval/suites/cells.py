@@ -1,0 +1,53 @@
+"""Reads the lists and objects that people write into one cell of a sheet."""
+
+import ast
+import re
+import warnings
+from contextlib import suppress
+from typing import Any
+
+from mfmeval.core.errors import InputError
+from mfmeval.core.jsontext import to_plain
+from mfmeval.core.textfile import parse_json
+
+_MAX_PYTHON_CHARS = 20_000
+_CURLY = str.maketrans("\u201c\u201d", '""')
+# NumPy prints lists without commas, and Python would join those texts into one.
+_NO_COMMA = re.compile(r"""['"]\s++['"]""")
+
+
+def structure(cell: str) -> Any:
+    """The list or object in a cell, as JSON or as pandas writes it. None if it holds neither."""
+    if not (cell.startswith(("[", "{")) and cell.endswith(("]", "}"))):
+        return None
+    for text in (cell, cell.translate(_CURLY)):
+        with suppress(InputError):
+            return parse_json(text, "the cell")
+    if len(cell) <= _MAX_PYTHON_CHARS and not _NO_COMMA.search(cell):
+        failures = (ValueError, TypeError, SyntaxError, MemoryError, RecursionError, OverflowError)
+        with suppress(*failures), warnings.catch_warnings(action="ignore"):
+            return to_plain(ast.literal_eval(cell))
+    return None
+
+
+def as_list(cell: str, field: str) -> list[Any]:
+    """A JSON list, or items parted by line breaks, else by `|`, else by `;`."""
+    if (value := structure(cell)) is not None:
+        return value if isinstance(value, list) else [value]
+    if re.match(r"""\[\s*+['"{]""", cell):
+        raise InputError(f'{field} is not a valid list. Write ["one", "two"] or one | two.')
+    mark = next((mark for mark in "\n|;" if mark in cell), "\n")
+    return [item.strip() for item in cell.strip(mark).split(mark)]
+
+
+def as_object(cell: str, field: str) -> Any:
+    """A JSON object, or `key=value` pairs parted like a list's items."""
+    if (value := structure(cell)) is not None:
+        return value
+    pairs = [str(item).partition("=") for item in as_list(cell, field)]
+    if cell.startswith("{") or not all(key and sign for key, sign, _ in pairs):
+        raise InputError(
+            f"{field} should be a JSON object or key=value pairs, but is {cell!r:.60}. "
+            f"Or give each key a column called {field}.KEY."
+        )
+    return {key.strip(): value.strip() for key, _, value in pairs}

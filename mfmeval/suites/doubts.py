@@ -1,0 +1,41 @@
+"""What `validate` says about cases that run but look wrong."""
+
+from mfmeval.core.case import Case
+from mfmeval.core.hashing import digest
+from mfmeval.core.registry import checker_for
+from mfmeval.core.request import Reply
+from mfmeval.core.strategy import Attempt, Question
+from mfmeval.core.suite import Suite
+
+
+def doubts(suite: Suite) -> list[str]:
+    """The loader's doubts, then those about each case."""
+    found = list(suite.doubts)
+    asked: dict[str, Case] = {}
+    for case in suite.cases:
+        own = [*checker_for(case.kind).doubts(case), *_about_gold(case)]
+        shown = digest(case.kind, case.question, case.choices, repr((case.media, case.context)))
+        if (twin := asked.setdefault(shown, case)) is not case:
+            differs = ", but has another answer" if twin.answer != case.answer else ""
+            own.append(f"it asks the same as case {twin.id}{differs}.")
+        found += [f"case {case.id}: {doubt}" for doubt in own]
+    return found
+
+
+def _about_gold(case: Case) -> list[str]:
+    """The gold answer, given as the reply, must earn full marks."""
+    checker = checker_for(case.kind)
+    if (gold := checker.gold_reply(case)) is None:
+        return []
+    question = Question(
+        kind=case.kind,
+        text=case.question,
+        reader=checker,
+        choices=case.choices,
+        context=case.context,
+    )
+    reply = Reply(gold)
+    if (answer := question.read(reply)) is None:
+        return [f"no answer can be read from its own gold answer, {gold!r:.100}."]
+    value = checker.check(case, Attempt(reply, answer)).value
+    return [] if value in (None, 1) else [f"its own gold answer, {gold!r:.100}, scores {value:g}."]

@@ -1,0 +1,158 @@
+"""From `SUITE` (a file, a folder, a built-in name or `BENCHMARK:PATH`) to checked cases."""
+
+import os
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from pathlib import Path
+from typing import TypeVar
+
+from mfmeval.core import registry
+from mfmeval.core.case import Case
+from mfmeval.core.errors import InputError, unknown
+from mfmeval.core.resources import DATA
+from mfmeval.core.spec import build, format_spec, parse_spec
+from mfmeval.core.suite import Benchmark, Suite
+from mfmeval.core.tables import read_json
+from mfmeval.core.textfile import MAX_PROBLEMS
+from mfmeval.suites.case_file import CaseFile
+
+T = TypeVar("T")
+
+FORMAT_VERSION = 1
+SETTINGS_FILE = "suite.json"
+
+_SUFFIXES = (".jsonl", ".ndjson", ".json", ".csv", ".tsv", ".xlsx")
+_SETTINGS = ("name", "description", "prompt", "metric", "section")
+
+
+def builtin_suites() -> dict[str, str]:
+    """Their descriptions, by name."""
+    folders = (folder for folder in sorted(DATA.iterdir()) if _case_files(folder))
+    return {folder.name: _settings(folder).get("description", "") for folder in folders}
+
+
+def load_suite(spec: str | Path) -> Suite:
+    """A suite with every gold answer in normal form. Its media are not opened.
+
+    Raises `InputError` with all the problems found.
+    """
+    text, path = str(spec), Path(os.path.expanduser(spec))
+    if os.path.isfile(path):
+        return _from_file(path)
+    if isinstance(spec, str) and not _case_files(path):
+        if text in builtin_suites():
+            return replace(_from_folder(DATA / text), source=text)
+        if re.match(r"[\w-]{2,}:", text) and not os.path.exists(path):
+            return _from_benchmark(text)
+        if text in registry.names("suites"):
+            raise InputError(f"name the folder that holds this benchmark: {text}:PATH.")
+        if re.fullmatch(r"[\w-]+", text) and not os.path.exists(path):
+            raise InputError(
+                f"{unknown('suite', text, builtin_suites())} "
+                "Or give a case file, its folder, or BENCHMARK:PATH."
+            )
+    if not os.path.isdir(path):
+        raise InputError(f"{path}: no such file or folder.")
+    return _from_folder(path)
+
+
+def _case_files(folder: Path) -> list[Path]:
+    try:
+        named = (path for path in folder.iterdir() if path.stem.lower() == "cases")
+        return sorted(path for path in named if path.suffix.lower() in _SUFFIXES)
+    except (OSError, ValueError):
+        return []
+
+
+def _from_folder(folder: Path) -> Suite:
+    found = _case_files(folder)
+    if not found:
+        raise InputError(
+            f"{folder}: there is no cases.jsonl, .json, .csv, .tsv or .xlsx in it. "
+            "Name the case file itself, or a downloaded benchmark as BENCHMARK:PATH."
+        )
+    if len(found) > 1:
+        raise InputError(f"{folder}: it holds {' and '.join(p.name for p in found)}. Name one.")
+    return _from_file(found[0])
+
+
+def _from_file(path: Path) -> Suite:
+    folder, is_main = path.parent.resolve(), path.stem.lower() == "cases"
+    settings = _settings(folder) if is_main else {}
+    settings.pop("description", None)
+    if "prompt" in settings:
+        template, options = parse_spec(settings["prompt"])
+        if os.path.isfile(own := folder / template.replace("\\", "/")):
+            settings["prompt"] = format_spec(str(own), options)
+    file = CaseFile(path)
+    cases = _gather(file.rows(), file.case, str(path))
+    if "section" in settings and not any(settings["section"] in case.tags for case in cases):
+        raise InputError(f"{folder / SETTINGS_FILE}: no case has the tag {settings['section']!r}.")
+    return Suite(
+        name=settings.pop("name", None) or (is_main and folder.name) or path.stem,
+        cases=cases,
+        source=str(folder / path.name),
+        prompt=settings.get("prompt", "direct"),
+        metric=settings.get("metric", "score"),
+        section=settings.get("section"),
+        doubts=tuple(f"{path}: {name!r} is not a field, and is ignored." for name in file.unused),
+    )
+
+
+def _settings(folder: Path) -> dict[str, str]:
+    path = folder / SETTINGS_FILE
+    given = read_json(path) if path.exists() else {}
+    if not isinstance(given, dict):
+        raise InputError(f'{path}: this should be a JSON object, such as {{"name": "mine"}}.')
+    given = {key.strip().lower(): value for key, value in given.items() if value not in (None, "")}
+    if str(version := given.pop("format_version", FORMAT_VERSION)) != str(FORMAT_VERSION):
+        raise InputError(f"{path}: format_version {version!r:.20} needs a newer mfmeval.")
+    problems = [unknown("setting", key, _SETTINGS) for key in given if key not in _SETTINGS]
+    problems += [f"{key} should be a text." for key, v in given.items() if not isinstance(v, str)]
+    if problems:
+        raise InputError(f"{path}: {problem}" for problem in problems)
+    return {key: value.strip() for key, value in given.items()}
+
+
+def _from_benchmark(spec: str) -> Suite:
+    target, options = parse_spec(spec)
+    name, _, place = target.partition(":")
+    benchmark: Benchmark = registry.load("suites", name)
+    if not place.strip():
+        hint = f" Get it from {benchmark.download}" if benchmark.download else ""
+        raise InputError(f"name the folder that holds this benchmark: {name}:PATH.{hint}")
+    path = Path(os.path.expanduser(place.strip())).resolve()
+    suite = build(benchmark.load, path, options=options, where=name)
+    cases = _gather(
+        ((f"case {case.id}", case) for case in suite.cases),
+        lambda case: registry.checker_for(case.kind).prepare(case),
+        spec,
+    )
+    source = format_spec(f"{name}:{path}", options)
+    return replace(suite, cases=cases, source=source, benchmark=name)
+
+
+def _gather(rows: Iterable[tuple[str, T]], make: Callable[[T], Case], source: str) -> list[Case]:
+    """The case of every row, or else the problems of all of them, each after its place."""
+    cases: list[Case] = []
+    places: dict[str, str] = {}
+    problems: list[str] = []
+    for where, row in rows:
+        try:
+            cases.append(case := make(row))
+        except InputError as error:
+            problems += [f"{where}: {problem}" for problem in error.problems]
+        else:
+            if case.id in places:
+                problems.append(
+                    f"{where}: duplicate id {case.id!r:.100}, also at {places[case.id]}. "
+                    "Remove one, or give each an id of its own."
+                )
+            places.setdefault(case.id, where)
+        if len(problems) >= MAX_PROBLEMS:
+            problems.append(f"{source}: reading stopped here, and there may be more problems.")
+            break
+    if problems or not cases:
+        raise InputError(problems or f"{source}: there are no cases in it.")
+    return cases
