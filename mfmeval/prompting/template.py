@@ -121,7 +121,8 @@ class Template:
 @cache
 def builtin_templates() -> dict[str, Path]:
     """By name. Those that start with an underscore are parts of coded strategies."""
-    return {path.stem: path for path in sorted(PROMPTS.rglob(f"*{SUFFIX}"))}
+    paths = sorted(PROMPTS.rglob(f"*{SUFFIX}"))
+    return {path.stem: path for path in paths if path.parent.name != "rubrics"}
 
 
 @cache
