@@ -1,0 +1,258 @@
+"""Google's Gemini API through google-genai, with clips uploaded whole."""
+
+import asyncio
+import io
+import logging
+import os
+from collections import defaultdict
+from collections.abc import Awaitable
+from functools import partial
+from importlib.metadata import version
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
+
+from mfmeval.core.errors import CaseError, InputError, RetryError
+from mfmeval.core.model import ModelInfo
+from mfmeval.core.request import Image, Part, Reply, Request, Video
+from mfmeval.models import hosted
+from mfmeval.models.hosted import HttpError, Service
+
+if TYPE_CHECKING:
+    from google.genai.types import File
+
+T = TypeVar("T")
+
+_URL = "https://generativelanguage.googleapis.com"
+_FALLBACKS = {"temperature": None, "seed": None, "logprobs": None}
+_BLOCKED = (
+    *("SAFETY", "RECITATION", "LANGUAGE", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII"),
+    *("IMAGE_SAFETY", "IMAGE_PROHIBITED_CONTENT", "IMAGE_RECITATION", "MODEL_ARMOR"),
+)
+_TRANSFERS = 4
+"""Clips that are uploaded at once, each of which is held in memory."""
+_REMOVAL_SECONDS = 30.0
+
+_log = logging.getLogger(__name__)
+
+
+class GeminiModel:
+    """`gemini:NAME`."""
+
+    def __init__(
+        self,
+        name: str,
+        /,
+        *,
+        base_url: str | None = None,
+        api_key_env: str | None = None,
+        timeout: float = hosted.TIMEOUT,
+        thinking_budget: int | None = None,
+        thinking_level: Literal["minimal", "low", "medium", "high"] | None = None,
+    ) -> None:
+        shown = f"gemini:{name}"
+        if any(mark in name for mark in ("..", "?", "&", "#", " ")):
+            raise InputError(f"{shown}: that is not a model's name, such as gemini-2.5-flash.")
+        if thinking_budget is not None and thinking_level is not None:
+            raise InputError(f"{shown}: give thinking_budget or thinking_level, not both.")
+        variables = [api_key_env] if api_key_env else ["GEMINI_API_KEY", "GOOGLE_API_KEY"]
+        url = base_url or os.environ.get("GOOGLE_GEMINI_BASE_URL") or _URL
+        self._service = Service(shown, url.strip(), *hosted.find_key(shown, variables), timeout)
+        options = {"thinking_budget": thinking_budget, "thinking_level": thinking_level}
+        self._thinking = {option: value for option, value in options.items() if value is not None}
+        self._name = name
+        self._session: _Session | None = None
+        self.info = ModelInfo(
+            identity={"model": name, **self._thinking},
+            endpoint=self._service.endpoint,
+            video=True,
+            probabilities=True,
+            price_list=("google", name.removeprefix("models/")),
+            versions={"google-genai": version("google-genai")},
+        )
+
+    async def generate(self, request: Request) -> Reply:
+        wanted = {
+            "max_output_tokens": request.max_tokens,
+            "temperature": request.temperature,
+            "seed": request.seed,
+            "logprobs": hosted.TOP_TOKENS if request.candidates else None,
+            "thinking_config": self._thinking or None,
+        }
+        return await self._service.negotiate(partial(self._send, request), wanted, _FALLBACKS)
+
+    async def aclose(self) -> None:
+        session, self._session = self._session, None
+        if session is not None:
+            await session.close()
+
+    async def _send(self, request: Request, settings: dict[str, Any]) -> Reply:
+        session = self._session = self._session or _Session(self._service)
+        try:
+            body = await self._call(session, request, settings)
+        except HttpError as error:
+            clips = [part for part in request.parts() if isinstance(part, Video)]
+            if clips and error.status in (403, 404) and "file" in error.message.lower():
+                session.forget(clips)
+                raise RetryError("the server no longer has the uploaded clip.") from None
+            raise
+        return self._service.read(body, partial(_reply, request))
+
+    async def _call(self, session: "_Session", request: Request, settings: dict[str, Any]) -> str:
+        contents: list[Any] = []
+        system: list[Any] = []
+        for message in request.messages:
+            parts = [await session.part(part) for part in hosted.joined(message.parts)]
+            if message.role == "system":
+                system += parts
+            else:
+                role = "model" if message.role == "assistant" else "user"
+                contents.append({"role": role, "parts": parts or [{"text": " "}]})
+        config: Any = {
+            **settings,
+            "response_logprobs": "logprobs" in settings or None,
+            "system_instruction": {"parts": system} if system else None,
+            "automatic_function_calling": {"disable": True},
+            "should_return_http_response": True,
+        }
+        models = session.client.aio.models
+        call = models.generate_content(model=self._name, contents=contents, config=config)
+        response = (await session.attempt(call)).sdk_http_response
+        return (response and response.body) or ""
+
+
+class _Session:
+    """The SDK's client, and the clips that have been uploaded through it."""
+
+    def __init__(self, service: Service) -> None:
+        from google.genai import Client
+
+        # With no retry options at all, the SDK repeats a request whose connection dropped.
+        options: Any = {
+            "base_url": service.url,
+            "timeout": max(1, round(service.timeout * 1000)),
+            "retry_options": {"attempts": 1},
+        }
+        self.client: Client = Client(vertexai=False, api_key=service.key, http_options=options)
+        self._service = service
+        self._files: dict[str, File] = {}
+        self._locks: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._transfers = asyncio.Semaphore(_TRANSFERS)
+
+    async def attempt(self, call: Awaitable[T]) -> T:
+        import aiohttp
+        from google.genai.errors import APIError
+
+        try:
+            return await call
+        except APIError as error:
+            headers = getattr(error.response, "headers", None)
+            raise HttpError(error.code, error.details, headers) from None
+        # The SDK raises the last three when an answer is not of the form that it expects.
+        except (aiohttp.ClientError, OSError, ValueError, KeyError, AttributeError) as error:
+            raise self._service.lost(error) from None
+
+    async def part(self, part: Part) -> dict[str, Any]:
+        if isinstance(part, Image):
+            return {"inline_data": {"mime_type": part.mime, "data": part.data}}
+        if isinstance(part, Video):
+            async with self._locks[part.digest]:
+                return {"file_data": {"mime_type": part.mime, "file_uri": await self._uri(part)}}
+        return {"text": part}
+
+    def forget(self, clips: list[Video]) -> None:
+        for clip in clips:
+            self._files.pop(clip.digest, None)
+
+    async def close(self) -> None:
+        try:
+            async with asyncio.timeout(min(_REMOVAL_SECONDS, self._service.timeout * 3)):
+                await asyncio.gather(*map(self._remove, list(self._files)))
+        except TimeoutError:
+            pass
+        finally:
+            if self._files:
+                _log.warning(
+                    "%d uploaded clips could not be removed. Google deletes them after 48 hours.",
+                    len(self._files),
+                )
+            await self.client.aio.aclose()
+            self.client.close()
+
+    async def _uri(self, clip: Video) -> str | None:
+        """Upload it unless that is done, and wait until it is ready. A failed wait is resumed."""
+        files = self.client.aio.files
+        if clip.digest not in self._files:
+            async with self._transfers:
+                data = io.BytesIO(await asyncio.to_thread(clip.read))
+                upload = files.upload(file=data, config={"mime_type": clip.mime})
+                self._files[clip.digest] = await self.attempt(upload)
+        file, waited, pause = self._files[clip.digest], 0.0, 0.1
+        while file.state == "PROCESSING":
+            if waited > self._service.timeout:
+                raise RetryError("the server is still processing the uploaded clip.")
+            await asyncio.sleep(pause)
+            waited, pause = waited + pause, min(2 * pause, 5.0)
+            file = self._files[clip.digest] = await self.attempt(files.get(name=file.name or ""))
+        if file.state == "FAILED":
+            reason = (file.error and file.error.message) or "no reason is given"
+            raise CaseError(f"the server cannot read the clip ({reason}). Use --frames.")
+        return file.uri
+
+    async def _remove(self, digest: str) -> None:
+        name = self._files[digest].name or ""
+        try:
+            async with self._transfers:
+                await self.attempt(self.client.aio.files.delete(name=name))
+        except HttpError as error:
+            if error.status not in (403, 404):  # these say that it is gone already
+                return
+        except RetryError:
+            return
+        del self._files[digest]
+
+
+def _reply(request: Request, document: Any) -> Reply:
+    usage = document.get("usageMetadata") or {}
+    written = hosted.token_count(usage.get("candidatesTokenCount"), usage.get("thoughtsTokenCount"))
+    candidate = (document.get("candidates") or [{}])[0]
+    parts = (candidate.get("content") or {}).get("parts") or []
+    text = "".join(part.get("text") or "" for part in parts if not part.get("thought"))
+    block = (document.get("promptFeedback") or {}).get("blockReason")
+    finish = block or candidate.get("finishReason")
+    stop: Literal["end", "length", "blocked"] = "end"
+    if block or finish in _BLOCKED:
+        stop = "blocked"
+    elif finish == "MAX_TOKENS" or (not text and _used_up(written, request.max_tokens)):
+        stop = "length"
+    elif not candidate:
+        raise RetryError("with no candidates")
+    elif finish != "STOP" and (finish or not text):
+        raise RetryError(f"with an unfinished reply (finishReason: {finish})")
+    listed = (request.candidates and candidate.get("logprobsResult")) or {}
+    # The API leaves out a field whose value is 0.
+    positions = (
+        (at.get("token", ""), ((t.get("token", ""), t.get("logProbability", 0)) for t in top))
+        for at, top in zip(
+            listed.get("chosenCandidates", ()),
+            (position["candidates"] for position in listed.get("topCandidates", ())),
+            strict=False,
+        )
+    )
+    notes = {
+        "served": document.get("modelVersion"),
+        "finish": finish != "STOP" and finish,
+        "null_content": not parts,
+    }
+    return Reply(
+        text,
+        stop,
+        hosted.candidate_shares(request.candidates, positions),
+        hosted.token_count(usage.get("promptTokenCount")),
+        written,
+        hosted.token_count(usage.get("cachedContentTokenCount")),
+        {name: note for name, note in notes.items() if note},
+    )
+
+
+def _used_up(written: int | None, limit: int | None) -> bool:
+    """Thinking that fills the budget can end a token short of it, with no reason given."""
+    return bool(written and limit and written >= limit - 1)

@@ -1,0 +1,248 @@
+"""What the adapters of hosted APIs share: the address and key, and what a failure means."""
+
+import json
+import logging
+import math
+import os
+import re
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
+from itertools import groupby
+from typing import Any
+from urllib.parse import parse_qsl, urlsplit
+
+from mfmeval.core.errors import (
+    CaseError,
+    InputError,
+    MfmevalError,
+    RetryError,
+    SlowDownError,
+    StopRunError,
+)
+from mfmeval.core.request import Part, Reply
+
+TIMEOUT = 300.0
+TOP_TOKENS = 20
+"""The most that either API lists for one position."""
+_READ = 4000
+"""The characters of an error that are looked at."""
+_SHOWN = 400
+
+_log = logging.getLogger(__name__)
+
+# Not "quota" or "billing" alone: Gemini uses both words for a per-minute limit too.
+_SPENT = re.compile(
+    r"insufficient_quota|billing_hard_limit|billing_not_active|per.?day|daily|spending cap"
+    r"|credits are depleted|credit balance",
+    re.IGNORECASE,
+)
+_BAD_KEY = re.compile(
+    r"API_KEY_INVALID|API key (not valid|expired)|(incorrect|invalid).api.key", re.I
+)
+_NOT_SERVED = re.compile(r"model_not_found|location is not supported|enable billing", re.IGNORECASE)
+_TOO_LARGE = re.compile(
+    r"(request|payload|body|entity) (is )?too large|payload size|too many (images|files)"
+    r"|at most \d+ image|context.length|input token count",
+    re.IGNORECASE,
+)
+_UNSUPPORTED = re.compile(
+    r"unsupported|not support|unrecognized|unknown (name|field|param)|deprecated"
+    r"|not (allowed|permitted|enabled)",
+    re.IGNORECASE,
+)
+_WAIT = re.compile(r'(?:retryDelay": ?"|(?:try again|retry) in )(\d{1,6}(?:\.\d{1,9})?)(ms|s)')
+
+
+class HttpError(Exception):
+    """A server's refusal, before it is sorted. It never leaves an adapter."""
+
+    def __init__(self, status: int, body: Any, headers: Mapping[str, str] | None = None) -> None:
+        body = body[0] if isinstance(body, list) and body else body
+        error = body.get("error", body) if isinstance(body, dict) else body
+        self.status, self.headers = status, headers or {}
+        self.fields = error if isinstance(error, dict) else {}
+        self.text = json.dumps(error, default=str)[:_READ]
+        self.message = str(self.fields.get("message") or error or "no reason is given")
+
+    def refuses(self, parameter: str) -> bool:
+        """Whether it says that the model does not take this parameter."""
+        if self.status not in (400, 403, 422) or not _UNSUPPORTED.search(self.text):
+            return False
+        blamed = str(self.fields.get("param") or self.message[:_SHOWN])
+        return re.search(rf"(?<![a-z]){parameter}\b", blamed, re.IGNORECASE) is not None
+
+    @property
+    def wait(self) -> float | None:
+        """The seconds for which it asks to be left alone."""
+        for name, unit in (("retry-after-ms", 1e-3), ("retry-after", 1.0)):
+            with suppress(ValueError):
+                if 0 <= (seconds := float(self.headers.get(name, "")) * unit) < math.inf:
+                    return seconds
+        with suppress(ValueError, TypeError, OverflowError):
+            until = parsedate_to_datetime(self.headers.get("retry-after", ""))
+            return max(0.0, (until - datetime.now(UTC)).total_seconds())
+        told = _WAIT.search(self.text)
+        return float(told[1]) * (1e-3 if told[2] == "ms" else 1) if told else None
+
+
+@dataclass(frozen=True)
+class Service:
+    """One model at one address."""
+
+    name: str
+    url: str = field(repr=False)
+    key: str | None = field(repr=False)
+    key_variable: str
+    timeout: float
+    refused: set[str] = field(default_factory=set)
+    """The parameters that it has turned out not to take."""
+
+    def __post_init__(self) -> None:
+        problems = [] if self.timeout > 0 else ["timeout must be above 0."]
+        try:
+            address = urlsplit(self.url)
+            usable = address.scheme in ("http", "https") and address.hostname and address.port != 0
+        except ValueError:
+            usable = False
+        if not (usable and self.url.isprintable()):
+            problems.append("its base URL should look like http://localhost:8000/v1.")
+        if self.key and not (self.key.isascii() and self.key.isprintable()):
+            problems.append(f"{self.key_variable} holds characters that no key has. Set it again.")
+        if problems:
+            raise InputError(f"{self.name}: {problem}" for problem in problems)
+
+    @property
+    def endpoint(self) -> str:
+        """Its address without credentials."""
+        address = urlsplit(self.url)
+        return f"{address.scheme}://{address.netloc.rpartition('@')[2]}{address.path.rstrip('/')}"
+
+    async def negotiate(
+        self,
+        send: Callable[[dict[str, Any]], Awaitable[Reply]],
+        wanted: Mapping[str, Any],
+        fallbacks: Mapping[str, str | None],
+    ) -> Reply:
+        """Send once, and again only with a parameter renamed or left out, as `fallbacks` allows."""
+        while True:
+            named = {fallbacks[k] if k in self.refused else k: v for k, v in wanted.items()}
+            sent = {k: v for k, v in named.items() if k is not None and v is not None}
+            try:
+                reply = await send(sent)
+            except HttpError as error:
+                refused = {key for key in fallbacks if key in sent and error.refuses(key)}
+                if not refused:
+                    raise self.sort(error) from None
+                for key in refused - self.refused:
+                    then = f"sent as {fallbacks[key]}" if fallbacks[key] else "left out"
+                    _log.warning("%s does not take %s, so it is %s.", self.name, key, then)
+                self.refused.update(refused)
+            else:
+                return replace(reply, notes={**reply.notes, "sent": sent})
+
+    def sort(self, error: HttpError) -> MfmevalError:
+        """What the engine should do about a refusal."""
+        status, text, wait = error.status, error.text, error.wait
+        said = f"HTTP {status}: {self._quoted(error.message)}."
+        if status == 401 or (status < 500 and _BAD_KEY.search(text)):
+            return StopRunError(f"{said} Check the key in {self.key_variable}.")
+        if status == 413 or (status < 500 and _TOO_LARGE.search(text)):
+            return CaseError(f"{said} Nothing was left out: send fewer or smaller pictures.")
+        if status == 402 or (status in (400, 403, 429) and _SPENT.search(text)):
+            return StopRunError(f"{said} The quota is spent. Run again when it is renewed.")
+        if status == 429:
+            return SlowDownError(said, wait)
+        if status in (403, 404, 405, 407, 410, 501) or _NOT_SERVED.search(text):
+            return StopRunError(f"{said} Check the model's name, the key and {self.endpoint}.")
+        if status >= 500 or status in (408, 409, 425, 499):
+            return RetryError(said, wait)
+        return CaseError(said)
+
+    def lost(self, error: BaseException) -> RetryError:
+        """For a request that got no whole answer."""
+        while error.__cause__ is not None and not isinstance(error, TimeoutError):
+            error = error.__cause__
+        if isinstance(error, TimeoutError):
+            return RetryError(f"no answer within timeout={self.timeout:g} s.")
+        cause = self._quoted(f"{type(error).__name__}: {error}")
+        return RetryError(f"no answer from {self.endpoint} ({cause}).")
+
+    def read(self, body: bytes | str, parse: Callable[[Any], Reply]) -> Reply:
+        """The reply in a body that came with HTTP 200, which is no promise of one."""
+        try:
+            document = json.loads(body)
+            if error := document.get("error"):
+                code = error.get("code") if isinstance(error, dict) else None
+                raise HttpError(code if isinstance(code, int) else 500, error)
+            return parse(document)
+        except RetryError as error:
+            raise RetryError(f"HTTP 200 {self._quoted(str(error))}.") from None
+        except (
+            ValueError,
+            TypeError,
+            LookupError,
+            AttributeError,
+            ArithmeticError,
+            RecursionError,
+        ):
+            start = body[:_READ] if isinstance(body, str) else body[:_READ].decode(errors="replace")
+            raise RetryError(f"HTTP 200 with a malformed reply: {self._quoted(start)}") from None
+
+    def _quoted(self, text: str) -> str:
+        """A server's words on one short line, without the credentials that it may echo."""
+        address = urlsplit(self.url)
+        for secret in (self.key, address.password, *(v for _, v in parse_qsl(address.query))):
+            if secret and len(secret) > 3:
+                text = text.replace(secret, "***")
+        line = " ".join(text[:_READ].split())[:_SHOWN].rstrip(".")
+        return "".join(char if char.isprintable() else "?" for char in line)
+
+
+def find_key(name: str, variables: Sequence[str], *, needed: bool = True) -> tuple[str | None, str]:
+    """The key in the first of these variables that is set, and that variable."""
+    for variable in variables:
+        if key := os.environ.get(variable, "").strip():
+            return key, variable
+    if not needed:
+        return None, variables[0]
+    if not re.fullmatch(r"[A-Z_][A-Z0-9_]*", variables[0]):  # it may be the key itself
+        raise InputError(f"{name}: api_key_env should name an environment variable that is set.")
+    raise InputError(f"{name}: there is no key. Set the environment variable {variables[0]}.")
+
+
+def joined(parts: Iterable[Part]) -> list[Part]:
+    """With neighbouring texts as one, a line each, since servers differ in how they join them."""
+    merged: list[Part] = []
+    for is_text, group in groupby(parts, lambda part: isinstance(part, str)):
+        if not is_text:
+            merged += group
+        elif text := "\n".join(map(str, group)):
+            merged.append(text)
+    return merged
+
+
+def candidate_shares(
+    candidates: Sequence[str], positions: Iterable[tuple[str, Iterable[tuple[str, float]]]]
+) -> dict[str, float] | None:
+    """From each position's chosen token and its top (token, log-probability) pairs.
+
+    The first position that holds a word counts. A candidate that is not listed there gets 0.
+    """
+    top = next((top for token, top in positions if any(map(str.isalnum, token))), ())
+    mass = dict.fromkeys(candidates, 0.0)
+    # A letter keeps its case, because "a" is also a word.
+    words = {candidate.lower(): candidate for candidate in candidates if len(candidate) > 1}
+    for token, log_probability in top:
+        if (candidate := words.get(token.strip().lower(), token.strip())) in mass:
+            mass[candidate] += math.exp(log_probability)
+    total = sum(mass.values())
+    return {word: share / total for word, share in mass.items()} if 0 < total < math.inf else None
+
+
+def token_count(*counts: Any) -> int | None:
+    """The sum of those that a server gave."""
+    given = [count for count in counts if type(count) is int and 0 <= count < 2**40]
+    return sum(given) if given else None
