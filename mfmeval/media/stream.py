@@ -36,7 +36,7 @@ def stream_frames(
     A pipe or URL that is silent for so long is a `MediaError`, as is damage.
     """
     is_url = isinstance(source, str) and "://" in source
-    with naming(_without_secrets(str(source)) if is_url else source), ExitStack() as stack:
+    with naming(without_secrets(str(source)) if is_url else source), ExitStack() as stack:
         if is_url:
             clip = stack.enter_context(open_clip(source, patience))
         elif (path := Path(source)).is_dir():
@@ -61,7 +61,7 @@ def stream_frames(
             raise MediaError("it holds no frames.")
 
 
-def _without_secrets(url: str) -> str:
+def without_secrets(url: str) -> str:
     parts = urlsplit(url)
     return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
 
