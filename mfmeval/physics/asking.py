@@ -12,7 +12,7 @@ from mfmeval.physics.metrics import SCORE
 from mfmeval.physics.verdict import bare_verdict
 from mfmeval.prompting.template import load_template
 from mfmeval.scoring.extract_choice import read_choice
-from mfmeval.scoring.extract_number import read_grade
+from mfmeval.scoring.extract_grade import read_grade
 from mfmeval.scoring.extract_yes_no import read_yes_no
 
 THRESHOLD = 0.5

@@ -1,10 +1,22 @@
-"""Reads a label or a verdict as people write it: a truth value, or the names of categories."""
+"""Reads tables of clips as people write them: a clip's name, and its label or verdict."""
 
 import re
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from mfmeval.core.errors import InputError
+from mfmeval.core.tables import Table
+from mfmeval.core.textfile import MAX_PROBLEMS
 from mfmeval.physics.taxonomy import Taxonomy, slug
+from mfmeval.suites.case_file import label
+
+CLIP_COLUMNS = (
+    *("clip", "video", "file", "media", "path", "videopath", "video_name", "filename"),
+    *("video_id", "clip_id", "case_id", "id"),
+)
+LABEL_COLUMNS = ("violation", "glitch", "label", "answer")
+CATEGORY_COLUMNS = ("categories", "category")
+VIDEO_SUFFIXES = (".mp4", ".mkv", ".webm", ".mov", ".avi", ".gif", ".m4v", ".mpg", ".mpeg", ".ts")
 
 _FAULTY = "true yes y 1 violation violations glitch glitchy faulty buggy abnormal impossible"
 _NORMAL = "false no n 0 none normal correct ok possible no-violation no-glitch non-buggy"
@@ -34,3 +46,61 @@ def read_label(value: Any, taxonomy: Taxonomy) -> bool | list[str]:
     if len(value) == 1 and truth(value[0]) is not None and not taxonomy.find(str(value[0])):
         return bool(truth(value[0]))
     return taxonomy.resolve(str(name).strip() for name in value) or False
+
+
+def combine(flag: Any, categories: Any, taxonomy: Taxonomy) -> bool | list[str] | None:
+    """One label from a row's two cells, of which either or both may be blank."""
+    given = [read_label(cell, taxonomy) for cell in (flag, categories) if not is_blank(cell)]
+    if len(given) == 2 and given[0] is True and given[1] is False:
+        return True  # a failure that fits no category
+    return merge(given, taxonomy) if given else None
+
+
+def merge(labels: Iterable[bool | list[str]], taxonomy: Taxonomy) -> bool | list[str]:
+    """The label of a clip that was given all of these."""
+    labels = list(labels)
+    if any(labels) != all(labels):
+        raise InputError("the clip is marked both as normal and as faulty.")
+    named = [name for one in labels if isinstance(one, list) for name in one]
+    return taxonomy.resolve(named) or any(labels)
+
+
+def column_of(table: Table, names: Iterable[str]) -> str | None:
+    """The first of these columns that the table has."""
+    return next((name for name in names if name in table.columns), None)
+
+
+def no_column(table: Table, what: str, advice: str) -> InputError:
+    found = ", ".join(name[:40] for name in table.columns[:30])
+    return InputError(f"{table.path}: no column is known to hold {what}. {advice} Found: {found}.")
+
+
+def is_blank(cell: Any) -> bool:
+    return cell is None or str(cell).strip().lower() in ("", "nan", "null", "n/a", "#n/a")
+
+
+def clip_name(cell: Any) -> str:
+    """A clip's path or id as a table gives it, with forward slashes."""
+    cell = cell[0] if isinstance(cell, list) and len(cell) == 1 else cell
+    if is_blank(cell) or isinstance(cell, list | dict) or "\0" in str(cell):
+        raise InputError("the row should name one clip.")
+    return label(cell).replace("\\", "/").removeprefix("./")
+
+
+def without_suffix(name: str) -> str:
+    stem, _, suffix = name.rpartition(".")
+    return stem if stem and f".{suffix.lower()}" in VIDEO_SUFFIXES else name
+
+
+def each_row(table: Table, read: Callable[[dict[str, Any]], None]) -> None:
+    """Read every row, and raise all their problems together, each after its place."""
+    problems: list[str] = []
+    for index, row in enumerate(table.rows):
+        try:
+            read(row)
+        except InputError as error:
+            problems += [f"{table.where(index)}: {problem}" for problem in error.problems]
+            if len(problems) >= MAX_PROBLEMS:
+                break
+    if problems:
+        raise InputError(problems)
