@@ -1,5 +1,6 @@
 """The entry point: runs a command and turns its errors into messages and exit codes."""
 
+import logging
 import os
 import pkgutil
 import sys
@@ -13,11 +14,19 @@ from mfmeval.core.errors import InputError, MfmevalError, StopRunError
 MAX_PROBLEMS_SHOWN = 50
 
 
+class _Warnings(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        warn(record.getMessage())
+
+
 def main() -> None:
     for module in pkgutil.iter_modules(cli.__path__):
         import_module(f"{cli.__name__}.{module.name}")
+    logging.getLogger("mfmeval").addHandler(_Warnings())
     try:
         app(prog_name="mfmeval")
+    except KeyboardInterrupt:
+        sys.exit(Exit.INTERRUPTED)
     except StopRunError as error:
         warn(f"Stopped: {error}")
         sys.exit(Exit.INCOMPLETE)

@@ -2,9 +2,9 @@
 
 import json
 import math
+import os
 from collections.abc import Mapping
 from dataclasses import fields, is_dataclass
-from pathlib import PurePath
 from typing import Any
 
 
@@ -22,8 +22,8 @@ def to_plain(value: Any) -> Any:
         return {str(key): to_plain(member) for key, member in value.items()}
     if isinstance(value, list | tuple):
         return [to_plain(member) for member in value]
-    if isinstance(value, PurePath):
-        return str(value)
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
     if is_dataclass(value):
         return {field.name: to_plain(getattr(value, field.name)) for field in fields(value)}
     if hasattr(value, "columns"):  # a pandas table

@@ -43,6 +43,8 @@ class Gateway:
         self.calls = 0
         """New ones, which were not stored already."""
         self.tokens = 0
+        self.judge_calls: set[str] = set()
+        """The keys of the new calls to judges."""
         self._store = store
         self._library = library
         self._concurrency = concurrency
@@ -108,6 +110,8 @@ class Gateway:
         reply, cost = await self._line(route.model).send(request)
         self._store.put_call(sent.key, sent.document, reply, cost, sent.request.images)
         self.calls += 1
+        if id(route.model) in self._judges:
+            self.judge_calls.add(sent.key)
         self.tokens += (reply.input_tokens or 0) + (reply.output_tokens or 0)
         return reply, cost
 

@@ -13,7 +13,10 @@ from mfmeval.core.spec import build, format_spec, parse_spec
 from mfmeval.models.python import OwnModel
 
 # How a model is reached or paced cannot change its replies, so these stay out of its name.
-_NOT_SHOWN = {"base_url", "api_key_env", "timeout", "concurrency", "input_price", "output_price"}
+_NOT_SHOWN = {
+    *("base_url", "api_key_env", "timeout", "concurrency", "input_price", "output_price"),
+    *("batch_size", "device", "tensor_parallel_size", "gpu_memory_utilization"),
+}
 _URL_SECRETS = re.compile(r"(?<=://)[^/]*@|\?.*")
 
 

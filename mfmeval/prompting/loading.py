@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from mfmeval.core import registry
 from mfmeval.core.errors import InputError, unknown
-from mfmeval.core.request import Sampling
+from mfmeval.core.hashing import digest
 from mfmeval.core.spec import build, format_spec, parse_spec
 from mfmeval.core.strategy import Strategy
 from mfmeval.prompting.strategy import TemplateStrategy
@@ -39,8 +39,8 @@ class Prompt:
     """Everything about it that can move a score."""
 
     @property
-    def sampling(self) -> Sampling:
-        return Sampling(self.options.frames, self.options.decoder, self.options.max_side)
+    def identity(self) -> str:
+        return digest(self.name, dict(self.settings))
 
 
 def builtin_prompts() -> dict[str, str]:

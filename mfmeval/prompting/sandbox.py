@@ -1,5 +1,6 @@
 """Jinja for templates that users write: no access to Python, and bounded output."""
 
+import math
 import secrets
 from collections.abc import Mapping
 from contextvars import ContextVar
@@ -17,6 +18,7 @@ MAX_OUTPUT = 1_000_000
 """Characters in one rendered template."""
 MAX_STEPS = 100_000
 """The total length of its `range` loops."""
+_MAX_BITS = 4096
 
 # Stands for a picture in rendered text. No case can hold it, and it never leaves this module.
 _MARK = secrets.token_hex(16)
@@ -53,15 +55,14 @@ class _Environment(ImmutableSandboxedEnvironment):
     intercepted_binops = frozenset({"*", "**", "+"})
 
     def call_binop(self, context: Context, operator: str, left: Any, right: Any) -> Any:
-        sizes = [len(x) if isinstance(x, str | list | tuple) else x for x in (left, right)]
-        if all(isinstance(size, int) for size in sizes):
-            grows = operator == "*" and not isinstance(left, int) & isinstance(right, int)
-            if operator == "**" and abs(sizes[0]).bit_length() * sizes[1] > 4096:
-                raise SecurityError("a power is too large")
-            if (grows and sizes[0] * sizes[1] > MAX_OUTPUT) or (
-                not isinstance(left, int) and sizes[0] > MAX_OUTPUT
-            ):
-                raise SecurityError(f"a value is longer than {MAX_OUTPUT:,} characters")
+        lengths = [len(x) for x in (left, right) if isinstance(x, str | list | tuple)]
+        numbers = [abs(x) for x in (left, right) if isinstance(x, int)]
+        if lengths and sum(lengths) * math.prod(numbers if operator == "*" else ()) > MAX_OUTPUT:
+            raise SecurityError(f"a value is longer than {MAX_OUTPUT:,} characters")
+        if len(numbers) == 2:
+            bits = numbers[0].bit_length() * (numbers[1] if operator == "**" else 1)
+            if bits > _MAX_BITS:
+                raise SecurityError("a number is too large")
         return super().call_binop(context, operator, left, right)
 
 

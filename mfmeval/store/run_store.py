@@ -100,7 +100,7 @@ class RunStore:
         return [models[judge] for (judge,) in used]
 
     def rubrics(self) -> list[Named]:
-        """The rubrics that judges were given; their settings are `scale`, `text` and `media`."""
+        """The rubrics that judges were given; `settings["spec"]` loads one again."""
         return list(self._named("rubrics").values())
 
     def _named(self, table: str) -> dict[int, Named]:
@@ -116,6 +116,21 @@ class RunStore:
         """For `MediaLibrary`, which then need not hash them again."""
         chunks = self.database.chunks("SELECT path, stamp, digest, is_video FROM files")
         return [FileRecord(p, s, d, bool(video)) for rows in chunks for p, s, d, video in rows]
+
+    def present_cases(self) -> dict[str, tuple[int, str]]:
+        """The row number and content of each case's present version, by its id."""
+        chunks = self.database.chunks("SELECT case_id, id, content FROM cases WHERE current")
+        return {case_id: (row, content) for rows in chunks for case_id, row, content in rows}
+
+    def answered(self, model: str, prompt: str) -> set[str]:
+        """The contents of the cases that a model and a prompt, by identity, have replied to."""
+        chunks = self.database.chunks(
+            """SELECT content FROM results r JOIN cases c ON c.id = r.case_row
+            WHERE item IS NOT NULL AND model = (SELECT id FROM models WHERE identity = ?)
+            AND prompt = (SELECT id FROM prompts WHERE identity = ?)""",
+            [model, prompt],
+        )
+        return {content for rows in chunks for (content,) in rows}
 
     def case(self, result_id: int) -> SeenCase:
         """The case behind a result, as it was then."""

@@ -82,6 +82,11 @@ class RunWriter(RunStore):
             )
             return int(query(f"SELECT id FROM {table} WHERE identity = ?", [identity])[0][0])
 
+    def holder(self, table: Literal["models", "prompts"], name: str) -> str | None:
+        """The identity that has this name now."""
+        rows = self.database.query(f"SELECT identity FROM {table} WHERE name = ?", [storable(name)])
+        return rows[0][0] if rows else None
+
     def put_files(self, records: Iterable[FileRecord]) -> None:
         rows = ((r.path, r.stamp, r.digest, r.is_video) for r in records if r.path.isprintable())
         self.database.write_many("REPLACE INTO files VALUES (?, ?, ?, ?)", rows)
@@ -95,12 +100,12 @@ class RunWriter(RunStore):
             self.database.write_many(
                 """INSERT INTO cases VALUES (NULL, ?, ?, 1, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
                 ON CONFLICT (case_id, content) DO UPDATE SET current = 1, grp = excluded.grp,
-                tags = excluded.tags, rubric = excluded.rubric, media = excluded.media""",
+                tags = excluded.tags, rubric = excluded.rubric,
+                media = iif(instr(excluded.media, '"digest":'), excluded.media, media)""",
                 map(_case_values, cases),
             )
-        chunks = self.database.chunks("SELECT case_id, id FROM cases WHERE current")
-        numbers = dict(itertools.chain.from_iterable(chunks))
-        return [numbers[storable(seen.case.id)] for seen in cases]
+        present = self.present_cases()
+        return [present[storable(seen.case.id)][0] for seen in cases]
 
     def reserve(self, model: int, prompt: int, repeat: int, cases: Sequence[int]) -> list[int]:
         """The result ids of these cases. New rows are errors, so a killed run reads as such."""

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from pathlib import Path
-from typing import TypeVar
+from typing import TypeAlias, TypeVar
 
 from mfmeval.core import registry
 from mfmeval.core.case import Case
@@ -18,6 +18,7 @@ from mfmeval.core.textfile import MAX_PROBLEMS
 from mfmeval.suites.case_file import CaseFile
 
 T = TypeVar("T")
+SuiteLike: TypeAlias = str | Path | Suite
 
 FORMAT_VERSION = 1
 SETTINGS_FILE = "suite.json"
@@ -32,11 +33,13 @@ def builtin_suites() -> dict[str, str]:
     return {folder.name: _settings(folder).get("description", "") for folder in folders}
 
 
-def load_suite(spec: str | Path) -> Suite:
+def load_suite(spec: SuiteLike) -> Suite:
     """A suite with every gold answer in normal form. Its media are not opened.
 
     Raises `InputError` with all the problems found.
     """
+    if isinstance(spec, Suite):
+        return _prepared(spec, spec.name)
     text, path = str(spec), Path(os.path.expanduser(spec))
     if os.path.isfile(path):
         return _from_file(path)
@@ -123,14 +126,17 @@ def _from_benchmark(spec: str) -> Suite:
         hint = f" Get it from {benchmark.download}" if benchmark.download else ""
         raise InputError(f"name the folder that holds this benchmark: {name}:PATH.{hint}")
     path = Path(os.path.expanduser(place.strip())).resolve()
-    suite = build(benchmark.load, path, options=options, where=name)
+    suite = _prepared(build(benchmark.load, path, options=options, where=name), spec)
+    return replace(suite, source=format_spec(f"{name}:{path}", options), benchmark=name)
+
+
+def _prepared(suite: Suite, source: str) -> Suite:
     cases = _gather(
         ((f"case {case.id}", case) for case in suite.cases),
         lambda case: registry.checker_for(case.kind).prepare(case),
-        spec,
+        source,
     )
-    source = format_spec(f"{name}:{path}", options)
-    return replace(suite, cases=cases, source=source, benchmark=name)
+    return replace(suite, cases=cases)
 
 
 def _gather(rows: Iterable[tuple[str, T]], make: Callable[[T], Case], source: str) -> list[Case]:

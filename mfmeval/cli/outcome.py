@@ -1,0 +1,115 @@
+"""Shows what `run` and `score` did, or would do, and picks their exit code."""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any
+
+import typer
+
+from mfmeval.cli.app import Exit
+from mfmeval.cli.console import say, show_json, show_table, warn
+from mfmeval.cli.figures import count, dollars, number, sentence
+from mfmeval.cli.summary import show_summary
+from mfmeval.core.errors import InputError
+from mfmeval.core.jsontext import to_plain
+from mfmeval.core.request import Image, Part, Request
+
+if TYPE_CHECKING:
+    from mfmeval.engine.rehearsal import Forecast
+    from mfmeval.report.run import Run
+
+MAX_ERRORS_SHOWN = 5
+
+
+def check_gate(fail_under: float | None) -> None:
+    if fail_under is not None and not math.isfinite(fail_under):
+        raise InputError("--fail-under must be a number.")
+
+
+def show_run(run: "Run", fail_under: float | None, as_json: bool) -> None:
+    account = run._account
+    if as_json:
+        facts = ("suite_cases", "calls", "cost", "changed", "stopped")
+        done = {name: getattr(account, name) for name in facts}
+        show_json(to_plain(run.summary) | done | {"complete": run.complete})
+    else:
+        show_summary(run.summary)
+        say()
+        sentence(" ".join(_what_was_done(run)))
+    for line in _what_went_wrong(run):
+        warn(line)
+    failed = list(_failed_gates(run, fail_under)) if fail_under is not None else []
+    for line in failed:
+        warn(line)
+    if not run.complete:
+        raise typer.Exit(Exit.INCOMPLETE)
+    if failed:
+        raise typer.Exit(Exit.GATE_FAILED)
+
+
+def _what_was_done(run: "Run") -> Iterator[str]:
+    account = run._account
+    if account.cases < account.suite_cases:
+        yield f"This covers a seeded sample of {account.cases:,} of {account.suite_cases:,} cases."
+    price = "" if run.cost is None else f" for {dollars(run.cost)}"
+    yield f"Made {count(run.calls, 'new model call')}{price}."
+    if account.changed:
+        yield f"The score of {count(account.changed, 'row')} changed."
+    yield f"The run is in {run.path}."
+
+
+def _what_went_wrong(run: "Run") -> Iterator[str]:
+    account = run._account
+    errors = [(error, ids) for error, ids in account.errors.items() if error != run.stopped]
+    for error, (first, rows) in errors[:MAX_ERRORS_SHOWN]:
+        yield f"Failed ({count(rows, 'row')}, such as {first}): {error}"
+    if errors[MAX_ERRORS_SHOWN:]:
+        yield "Other rows failed for other reasons: see the `error` column of an export."
+    if account.unheard:
+        yield f"Further judges left {count(account.unheard, 'verdict')} out. Run it again."
+    if run.stopped:
+        yield f"Stopped: {run.stopped}\nNothing is lost, and the same command resumes the run."
+
+
+def _failed_gates(run: "Run", gate: float) -> Iterator[str]:
+    """A metric with no value does not pass."""
+    for variant in run.summary.variants:
+        figure = variant.primary
+        sign = 1 if figure.higher_is_better else -1
+        if figure.value is None or sign * (figure.value - gate) < -1e-12:
+            value = "undefined" if figure.value is None else number(figure.value)
+            yield f"Gate failed: {figure.metric} of {variant.variant} is {value}, against {gate:g}."
+
+
+def show_forecasts(forecasts: Sequence["Forecast"], as_json: bool) -> None:
+    calls, verdicts = sum(f.calls for f in forecasts), sum(f.to_judge for f in forecasts)
+    if as_json:
+        variants = [vars(f) | {"request": f.request and _described(f.request)} for f in forecasts]
+        show_json({"calls": calls, "variants": variants})
+        return
+    for forecast in forecasts:
+        if forecast.request is not None:
+            say(f"--- {forecast.variant}, case {forecast.case_id}")
+            for message in _described(forecast.request)["messages"]:
+                say("\n".join([f"[{message['role']}]", *message["parts"]]))
+            say()
+    rows = ([f.variant, *map(count, (f.rows, f.calls, f.stored))] for f in forecasts)
+    show_table(["Variant", "Rows", "New calls", "Stored already"], rows)
+    judged = f", and ask for up to {count(verdicts, 'verdict')}" if verdicts else ""
+    say()
+    sentence(
+        f"The run would make {count(calls, 'new model call')}{judged}. "
+        "A strategy that acts on its replies may make more or fewer."
+    )
+
+
+def _described(request: Request) -> dict[str, Any]:
+    messages = [{"role": m.role, "parts": list(map(_shown, m.parts))} for m in request.messages]
+    settings = {"max_tokens": request.max_tokens, "temperature": request.temperature}
+    return {"messages": messages, **settings}
+
+
+def _shown(part: Part) -> str:
+    if isinstance(part, Image):
+        return f"<{part.mime}, {len(part.data):,} bytes>"
+    return part if isinstance(part, str) else "<the whole clip>"

@@ -1,0 +1,52 @@
+"""The fixed pool of solved cases that few-shot prompts draw on."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from itertools import chain, islice
+
+from mfmeval.core.errors import InputError
+from mfmeval.core.hashing import digest
+from mfmeval.core.registry import checker_for
+from mfmeval.core.strategy import Example
+from mfmeval.engine.seeing import UNSEEN, question_of
+from mfmeval.store.records import SeenCase
+
+_SPARE_GROUPS = 8
+
+
+class ExamplePool:
+    """The order depends on ids alone, so neither `--limit` nor the file's order changes it."""
+
+    def __init__(self, cases: Iterable[SeenCase], shots: int, *, foreign: bool = False) -> None:
+        """`foreign` says that the cases come from another suite, whose groups are its own."""
+        self._shots, self._foreign = shots, foreign
+        self._by_kind: dict[str, list[tuple[SeenCase, Example]]] = defaultdict(list)
+        taken = Counter[tuple[str, str]]()
+        for seen in sorted(cases, key=lambda seen: digest("example", seen.case.id)):
+            kind, pool = seen.case.kind, self._by_kind[seen.case.kind]
+            full = len(pool) >= shots * _SPARE_GROUPS or taken[kind, seen.group] >= shots
+            if full or seen.content.endswith(UNSEEN):
+                continue
+            if (reply := checker_for(kind).gold_reply(seen.case)) is not None:
+                taken[kind, seen.group] += 1
+                pool.append((seen, Example(question_of(seen), reply)))
+
+    def examples_for(self, seen: SeenCase) -> tuple[Example, ...]:
+        """Those of its own kind first, and none from its own group."""
+        kinds = sorted(self._by_kind, key=lambda kind: (kind != seen.case.kind, kind))
+        pool = chain.from_iterable(self._by_kind[kind] for kind in kinds)
+        apart = (example for other, example in pool if not self._related(seen, other))
+        if examples := tuple(islice(apart, self._shots)):
+            return examples
+        raise InputError(
+            "no case outside its own group has a gold answer to serve as an example. "
+            "Name another suite with the prompt's option examples=SUITE."
+        )
+
+    def _related(self, seen: SeenCase, other: SeenCase) -> bool:
+        if seen.content == other.content:
+            return True
+        if not self._foreign:
+            return seen.group == other.group
+        shared = {v.digest for v in seen.visuals} & {v.digest for v in other.visuals}
+        return bool(shared) or (seen.case.group or seen.group) == other.case.group

@@ -1,0 +1,81 @@
+"""Finds the folder of a suite's run, and what it holds already."""
+
+import os
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from mfmeval.core.errors import InputError
+from mfmeval.core.hashing import digest
+from mfmeval.core.results import same_content
+from mfmeval.core.suite import Suite
+from mfmeval.engine.seeing import see
+from mfmeval.media.library import FileRecord, MediaLibrary
+from mfmeval.store.run_store import FILE_NAME, RunStore, open_run
+
+RUNS = Path("runs")
+_SAMPLE = 50
+_OVERLAP = 0.9
+
+
+@dataclass(frozen=True)
+class Folder:
+    path: Path
+    cases: dict[str, tuple[int, str]] = field(default_factory=dict)
+    """The row and content of each case's present version, by id."""
+    files: list[FileRecord] = field(default_factory=list)
+
+    @property
+    def exists(self) -> bool:
+        return _holds_run(self.path)
+
+
+def source_of(suite: Suite) -> str:
+    return suite.source or f"the Python object {suite.name!r}"
+
+
+def find_folder(suite: Suite, out: str | os.PathLike[str] | None) -> Folder:
+    """Reads, but creates nothing. Raises if `out` holds a run of another suite."""
+    if out is not None:
+        out = Path(out).expanduser()
+        if out.is_file():
+            raise InputError(f"{out} is a file. --out names the run's folder.")
+        folder, other = _inspect(out, suite, chosen=True)
+    else:
+        name = re.sub(r"[^\w.+=-]+", "-", suite.name).strip(".-")[:80] or "suite"
+        apart = RUNS / f"{name}-{digest(source_of(suite))[:6]}"
+        folder, other = _inspect(apart if _holds_run(apart) else RUNS / name, suite, chosen=False)
+        if other:
+            folder, other = _inspect(apart, suite, chosen=False)
+    if other:
+        raise InputError(
+            f"{folder.path} holds a run of another suite ({other}). Choose another --out."
+        )
+    return folder
+
+
+def _holds_run(path: Path) -> bool:
+    """An empty file is what a run leaves if it is killed in its first moment."""
+    return (path / FILE_NAME).is_file() and (path / FILE_NAME).stat().st_size > 0
+
+
+def _inspect(path: Path, suite: Suite, *, chosen: bool) -> tuple[Folder, str | None]:
+    """The folder, and the source of its suite if that is another one."""
+    if not _holds_run(path):
+        return Folder(path), None
+    with open_run(path) as store:
+        folder = Folder(path, store.present_cases(), store.files())
+        return folder, None if _same_suite(store, folder, suite, chosen) else store.info.source
+
+
+def _same_suite(store: RunStore, folder: Folder, suite: Suite, chosen: bool) -> bool:
+    """A suite is known by its place, or else by its cases, so that it can be moved."""
+    source = store.info.source
+    if not folder.cases or source == source_of(suite):
+        return True
+    if not chosen and Path(source).is_absolute() and Path(source).exists():
+        return False
+    ids = set(sorted(folder.cases, key=digest)[:_SAMPLE])
+    seen, _ = see([case for case in suite.cases if case.id in ids], MediaLibrary(folder.files))
+    same = sum(same_content(one.content, folder.cases[one.case.id][1]) for one in seen)
+    return same >= _OVERLAP * len(ids)

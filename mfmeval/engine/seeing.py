@@ -1,0 +1,94 @@
+"""Knows cases by their content, and poses them without their gold answers."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from itertools import chain
+from pathlib import Path
+
+from mfmeval.core import registry
+from mfmeval.core.case import Case, Media
+from mfmeval.core.errors import MediaError
+from mfmeval.core.hashing import digest
+from mfmeval.core.request import Visual
+from mfmeval.core.strategy import Example, Question
+from mfmeval.core.suite import Suite
+from mfmeval.media.library import MediaLibrary
+from mfmeval.store.records import SeenCase
+from mfmeval.suites.groups import link_groups
+
+UNSEEN = "?"
+_THREADS = 4
+_CHUNK = 64
+
+
+def see(cases: Sequence[Case], library: MediaLibrary) -> tuple[list[SeenCase], dict[str, str]]:
+    """Hash the cases' media. Also returns, by case id, why some could not be read."""
+    found = _register({media for case in cases for media in case.media}, library)
+    digests: dict[Path, str] = {m.path: v.digest for m, v in found.items() if isinstance(v, Visual)}
+    seen, problems = [], {}
+    for case, group in zip(cases, link_groups(cases, digests), strict=True):
+        outcomes = [found[media] for media in case.media]
+        visuals = tuple(outcome for outcome in outcomes if isinstance(outcome, Visual))
+        if len(visuals) < len(outcomes):
+            problems[case.id] = next(outcome for outcome in outcomes if isinstance(outcome, str))
+            visuals = ()
+        seen.append(SeenCase(case, _content(case, visuals), group, visuals))
+    return seen, problems
+
+
+def question_of(seen: SeenCase, examples: tuple[Example, ...] = ()) -> Question:
+    case = seen.case
+    return Question(
+        kind=case.kind,
+        text=case.question,
+        reader=registry.checker_for(case.kind),
+        choices=case.choices,
+        media=seen.visuals,
+        context=case.context,
+        examples=examples,
+    )
+
+
+def media_problems(suite: Suite, unreadable: Mapping[str, str]) -> list[str]:
+    """One message a file, however many cases use it."""
+    users: dict[str, list[str]] = {}
+    for case_id, problem in unreadable.items():
+        users.setdefault(problem, []).append(case_id)
+    found = [f"{name_cases(ids)}: {problem}" for problem, ids in users.items()]
+    source = registry.load("suites", suite.benchmark).download if suite.benchmark else None
+    if found and source:
+        found.insert(0, f"the download is incomplete or damaged. Get it from {source}")
+    return found
+
+
+def name_cases(ids: Sequence[str]) -> str:
+    return f"case {ids[0]}" + (f" and {len(ids) - 1:,} more" if len(ids) > 1 else "")
+
+
+def _register(media: Iterable[Media], library: MediaLibrary) -> dict[Media, Visual | str]:
+    def register(one: Media) -> Visual | str:
+        try:
+            return library.register(one)
+        except MediaError as error:
+            return str(error)
+
+    entries = list(media)
+    chunks = (entries[start : start + _CHUNK] for start in range(0, len(entries), _CHUNK))
+    pool = ThreadPoolExecutor(_THREADS)
+    try:
+        outcomes = chain.from_iterable(pool.map(lambda chunk: list(map(register, chunk)), chunks))
+        return dict(zip(entries, outcomes, strict=True))
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _content(case: Case, visuals: tuple[Visual, ...]) -> str:
+    """Ids, tags, groups and file names are left out: changing them changes no result."""
+    spans = [(media.start, media.end, media.label, media.fps) for media in case.media]
+    text = digest(
+        *(case.kind, case.question, case.choices, case.answer, case.tolerance),
+        *(dict(case.context), dict(case.reference), spans),
+    )
+    if case.media and not visuals:
+        return f"{text}.{UNSEEN}"
+    return f"{text}.{digest([visual.digest for visual in visuals])[:16]}"

@@ -1,0 +1,99 @@
+"""Writes a run in the format asked for."""
+
+import os
+import re
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TextIO
+
+from mfmeval.analysis.metrics import benchmark_of
+from mfmeval.core.errors import InputError, unknown
+from mfmeval.core.hashing import digest
+from mfmeval.core.results import INCOMPLETE, LARGE_COLUMNS
+from mfmeval.report import rows
+from mfmeval.store.run_store import FILE_NAME, RunStore, open_run
+
+
+def _parquet(store: RunStore, path: Path) -> None:
+    with _replacing(path) as draft:
+        rows.write_parquet(store, draft)
+
+
+def _sheet(store: RunStore, path: Path) -> None:
+    from mfmeval.analysis.sheet import write_sheet
+
+    if path.exists():
+        raise InputError(f"{path} exists, and may hold ratings. Move it, or choose another --out.")
+    write_sheet(store, path)
+
+
+def _submission(store: RunStore, folder: Path) -> None:
+    """One variant's file goes into the folder; several variants get a folder each."""
+    benchmark = benchmark_of(store.info)
+    if benchmark is None or benchmark.submission is None:
+        raise InputError(f"{store.info.suite} is not a benchmark that takes submissions.")
+    results = store.results(LARGE_COLUMNS)
+    results = results[results["repeat"] == 0]
+    if missing := int(results["status"].isin(INCOMPLETE).sum()):
+        raise InputError(f"{missing:,} rows of the run are incomplete. Run it again first.")
+    variants = results.groupby("variant", sort=False)
+    for name, own in variants:
+        slug = re.sub(r"[^\w.=-]+", "-", str(name))[:100] + f"-{digest(name)[:6]}"
+        place = folder / slug if len(variants) > 1 else folder
+        place.mkdir(parents=True, exist_ok=True)
+        benchmark.submission(own.reset_index(drop=True), place)
+
+
+_TEXTS: dict[str, Callable[[RunStore, TextIO], None]] = {
+    "jsonl": rows.write_jsonl,
+    "csv": rows.write_csv,
+}
+_FILES: dict[str, tuple[Callable[[RunStore, Path], object], str]] = {
+    "parquet": (_parquet, "results.parquet"),
+    "sheet": (_sheet, "labels.csv"),
+    "submission": (_submission, "submission"),
+}
+
+
+def export(
+    run: str | os.PathLike[str], format: str, out: str | os.PathLike[str] | None = None
+) -> Path | None:
+    """Write a run to `out`, and return that path.
+
+    With no `out`, a text format goes to standard output, and any other into the run's folder.
+    """
+    if format not in _TEXTS | _FILES:
+        raise InputError(unknown("format", format, _TEXTS | _FILES))
+    path = None if out is None else Path(out).expanduser()
+    if path is not None:
+        if path.name == FILE_NAME:
+            raise InputError(f"{path} is the name of a run's store. Choose another --out.")
+        path.parent.mkdir(parents=True, exist_ok=True)
+    with open_run(run) as store:
+        if format in _FILES:
+            write, name = _FILES[format]
+            write(store, path := path or store.path / name)
+        elif path is None:
+            _TEXTS[format](store, sys.stdout)
+        else:
+            with _replacing(path) as draft, draft.open("w", encoding="utf-8", newline="") as file:
+                _TEXTS[format](store, file)
+    return path
+
+
+@contextmanager
+def _replacing(path: Path) -> Iterator[Path]:
+    """A file to write, which takes the path's place only once it is whole."""
+    if path.is_dir():
+        raise InputError(f"{path} is a folder. --out names the file to write.")
+    if path.is_symlink() or (path.exists() and not path.is_file()):  # such as /dev/stdout
+        yield path
+        return
+    draft = path.with_name(f".{path.name}.{os.getpid()}")
+    try:
+        yield draft
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
