@@ -27,9 +27,11 @@ _BLOCKED = (
     *("SAFETY", "RECITATION", "LANGUAGE", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII"),
     *("IMAGE_SAFETY", "IMAGE_PROHIBITED_CONTENT", "IMAGE_RECITATION", "MODEL_ARMOR"),
 )
+_GONE = (403, 404)
+"""The statuses for a file that does not exist."""
 _TRANSFERS = 4
 """Clips that are uploaded at once, each of which is held in memory."""
-_REMOVAL_SECONDS = 30.0
+_REMOVAL_SECONDS = 120.0
 
 _log = logging.getLogger(__name__)
 
@@ -90,8 +92,8 @@ class GeminiModel:
             body = await self._call(session, request, settings)
         except HttpError as error:
             clips = [part for part in request.parts() if isinstance(part, Video)]
-            if clips and error.status in (403, 404) and "file" in error.message.lower():
-                session.forget(clips)
+            if clips and error.status in _GONE and "file" in error.message.lower():
+                await session.forget_lost(clips)
                 raise RetryError("the server no longer has the uploaded clip.") from None
             raise
         return self._service.read(body, partial(_reply, request))
@@ -158,20 +160,27 @@ class _Session:
                 return {"file_data": {"mime_type": part.mime, "file_uri": await self._uri(part)}}
         return {"text": part}
 
-    def forget(self, clips: list[Video]) -> None:
+    async def forget_lost(self, clips: list[Video]) -> None:
+        """Ask after each, since another request may have uploaded it again by now."""
         for clip in clips:
-            self._files.pop(clip.digest, None)
+            async with self._locks[clip.digest]:
+                try:
+                    if file := self._files.get(clip.digest):
+                        await self.attempt(self.client.aio.files.get(name=file.name or ""))
+                except HttpError as error:
+                    if error.status in _GONE:
+                        del self._files[clip.digest]
 
     async def close(self) -> None:
         try:
-            async with asyncio.timeout(min(_REMOVAL_SECONDS, self._service.timeout * 3)):
+            async with asyncio.timeout(_REMOVAL_SECONDS):
                 await asyncio.gather(*map(self._remove, list(self._files)))
         except TimeoutError:
             pass
         finally:
             if self._files:
                 _log.warning(
-                    "%d uploaded clips could not be removed. Google deletes them after 48 hours.",
+                    "%d uploaded clip(s) could not be removed. Google deletes them after 48 hours.",
                     len(self._files),
                 )
             await self.client.aio.aclose()
@@ -203,7 +212,7 @@ class _Session:
             async with self._transfers:
                 await self.attempt(self.client.aio.files.delete(name=name))
         except HttpError as error:
-            if error.status not in (403, 404):  # these say that it is gone already
+            if error.status not in _GONE:
                 return
         except RetryError:
             return
@@ -249,7 +258,7 @@ def _reply(request: Request, document: Any) -> Reply:
         hosted.token_count(usage.get("promptTokenCount")),
         written,
         hosted.token_count(usage.get("cachedContentTokenCount")),
-        {name: note for name, note in notes.items() if note},
+        hosted.worth_noting(notes),
     )
 
 

@@ -40,7 +40,7 @@ _SPENT = re.compile(
     re.IGNORECASE,
 )
 _BAD_KEY = re.compile(
-    r"API_KEY_INVALID|API key (not valid|expired)|(incorrect|invalid).api.key", re.I
+    r"API_KEY_INVALID|API key (not valid|expired)|(incorrect|invalid).api.key", re.IGNORECASE
 )
 _NOT_SERVED = re.compile(r"model_not_found|location is not supported|enable billing", re.IGNORECASE)
 _TOO_LARGE = re.compile(
@@ -246,3 +246,8 @@ def token_count(*counts: Any) -> int | None:
     """The sum of those that a server gave."""
     given = [count for count in counts if type(count) is int and 0 <= count < 2**40]
     return sum(given) if given else None
+
+
+def worth_noting(notes: Mapping[str, Any]) -> dict[str, str | bool]:
+    """The texts and flags that are set."""
+    return {name: note for name, note in notes.items() if note and isinstance(note, str | bool)}

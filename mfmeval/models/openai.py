@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from functools import partial
 from importlib.metadata import version
 from typing import TYPE_CHECKING, Any, Literal
+from urllib.parse import parse_qsl
 
 from mfmeval.core.errors import CaseError, RetryError
 from mfmeval.core.model import ModelInfo
@@ -25,7 +26,6 @@ _FALLBACKS = {
     "temperature": None,
     "seed": None,
     "logprobs": None,
-    "top_logprobs": None,
 }
 _FILTERED = ("content_filter", "content_policy_violation", "invalid_prompt")
 _STOPS: dict[str, Literal["length", "blocked"]] = {
@@ -71,10 +71,9 @@ class OpenAIModel:
             "max_tokens": request.max_tokens,
             "temperature": request.temperature,
             "seed": request.seed,
+            "logprobs": bool(request.candidates) or None,
             "reasoning_effort": self._effort,
         }
-        if request.candidates and self._service.refused.isdisjoint(("logprobs", "top_logprobs")):
-            wanted |= {"logprobs": True, "top_logprobs": hosted.TOP_TOKENS}
         return await self._service.negotiate(partial(self._send, request), wanted, _FALLBACKS)
 
     async def aclose(self) -> None:
@@ -103,7 +102,8 @@ class OpenAIModel:
 
     def _body(self, request: Request, settings: dict[str, Any]) -> Iterator[bytes]:
         """JSON in pieces: base64 needs no escaping, and an encoder would scan all of it."""
-        yield _json({"model": self._name, **settings})[:-1] + b',"messages":['
+        listed = {"top_logprobs": hosted.TOP_TOKENS} if "logprobs" in settings else {}
+        yield _json({"model": self._name, **settings, **listed})[:-1] + b',"messages":['
         for index, message in enumerate(request.messages):
             yield b'%s{"role":%s,"content":' % (b"," if index else b"", _json(message.role))
             yield from self._content(message)
@@ -137,9 +137,11 @@ def _json(value: Any) -> bytes:
 def _connect(service: Service) -> "AsyncOpenAI":
     import openai
 
+    url, _, query = service.url.partition("?")
     return openai.AsyncOpenAI(
         api_key=service.key or "none",
-        base_url=service.url,
+        base_url=url,
+        default_query=dict(parse_qsl(query)),
         max_retries=0,
         timeout=None,
         http_client=openai.DefaultAioHttpClient(),
@@ -177,5 +179,5 @@ def _reply(request: Request, document: Any) -> Reply:
         hosted.token_count(usage.get("prompt_tokens")),
         hosted.token_count(usage.get("completion_tokens")),
         hosted.token_count((usage.get("prompt_tokens_details") or {}).get("cached_tokens")),
-        {name: note for name, note in notes.items() if note},
+        hosted.worth_noting(notes),
     )

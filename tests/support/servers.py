@@ -167,7 +167,7 @@ class _Server:
         raw = await request.read()
         self.in_flight += 1
         call = Call(
-            self.count, self.in_flight, time.monotonic(), request.path, request.headers, raw
+            self.count, self.in_flight, time.monotonic(), request.path_qs, request.headers, raw
         )
         self.count, self.peak = self.count + 1, max(self.peak, self.in_flight)
         if self._log:
