@@ -1,0 +1,36 @@
+"""`mfmeval generate physics`."""
+
+import os
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from mfmeval.cli.app import generate
+from mfmeval.cli.console import say
+
+
+@generate.command("physics")
+def physics(
+    out: Annotated[Path, typer.Option(metavar="DIR", help="A new or empty folder.")],
+    count: Annotated[
+        int, typer.Option(metavar="N", help="Pairs of clips. 34 hold each category twice.")
+    ] = 34,
+    seed: Annotated[int, typer.Option(metavar="N", help="The same seed gives the same pairs.")] = 0,
+) -> None:
+    """Matched pairs of clips: a scene once correct, and once with a physics failure."""
+    from rich.console import Console
+    from rich.progress import Progress
+
+    from mfmeval.physics.generate.suite import generate_physics
+
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    console = Console(stderr=True)
+    with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
+        task = bar.add_task("Rendering", total=count)
+        generate_physics(
+            out, count, seed, workers=min(cores or 1, 16), progress=lambda: bar.advance(task)
+        )
+    say(f"Wrote {2 * count:,} clips, half of them with a failure, to {out}.")
+    if count > 1:
+        say(f"{out / 'train'} and {out / 'test'} hold half each, and share no scene family.")

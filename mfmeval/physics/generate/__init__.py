@@ -1,0 +1,1 @@
+"""Makes matched pairs of clips with MuJoCo: one correct, one with an injected fault."""

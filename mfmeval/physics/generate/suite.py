@@ -1,0 +1,89 @@
+"""Writes a generated suite: all of its pairs, and the training and test sides apart."""
+
+import multiprocessing
+import signal
+from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from mfmeval.core.case import Case
+from mfmeval.core.errors import InputError
+from mfmeval.core.registry import require
+from mfmeval.core.suite import Suite
+from mfmeval.suites.loading import load_suite
+from mfmeval.suites.write import write_suite
+
+MAX_PAIRS = 100_000
+FULL_ROUND = 34
+"""The number of pairs that puts every category on both sides once."""
+
+_DESCRIPTION = "Simulated clips in matched pairs: one correct, one with a physics failure."
+
+
+def generate_physics(
+    out: Path | str,
+    count: int = FULL_ROUND,
+    seed: int = 0,
+    *,
+    workers: int = 1,
+    progress: Callable[[], object] = lambda: None,
+) -> Suite:
+    """Write `count` pairs into a new or empty folder, and return them as a suite.
+
+    A pair depends only on the seed and its number. `progress` is called after each.
+    """
+    out = Path(out).expanduser()
+    if not 1 <= count <= MAX_PAIRS:
+        raise InputError(f"cannot make {count:,} pairs: ask for 1 to {MAX_PAIRS:,}.")
+    if out.exists() and (not out.is_dir() or any(out.iterdir())):
+        raise InputError(f"{out} is not an empty folder. Name a new one, or empty it first.")
+    require("sim", "mujoco")
+    _require_opengl()
+    out.mkdir(parents=True, exist_ok=True)
+    # Work that is interrupted leaves no half of a suite behind.
+    with TemporaryDirectory(dir=out, prefix=".unfinished-") as scratch:
+        cases: list[Case] = []
+        for pair in _pairs(Path(scratch), count, seed, min(workers, count)):
+            cases += pair
+            progress()
+        _write_suites(Path(scratch), out.resolve().name, cases)
+        for entry in Path(scratch).iterdir():
+            entry.rename(out / entry.name)
+    return load_suite(out)
+
+
+def _require_opengl() -> None:
+    try:
+        from mfmeval.physics.generate.camera import open_gl
+
+        open_gl()
+    except Exception as error:  # each back end fails in a way of its own, some on import
+        raise InputError(
+            f"rendering needs OpenGL, which did not start ({type(error).__name__}: {error}). On "
+            "Debian or Ubuntu, install libegl1, libopengl0 and libgl1-mesa-dri; MUJOCO_GL picks "
+            "another back end. The built-in suite `physics` runs without OpenGL."
+        ) from error
+
+
+def _pairs(folder: Path, count: int, seed: int, workers: int) -> Iterator[list[Case]]:
+    from mfmeval.physics.generate.clips import write_pair
+
+    write = partial(write_pair, folder, seed)
+    if workers <= 1:
+        yield from map(write, range(count))
+        return
+    # An OpenGL context does not survive a fork.
+    context, deaf = multiprocessing.get_context("spawn"), (signal.SIGINT, signal.SIG_IGN)
+    with ProcessPoolExecutor(workers, context, signal.signal, deaf) as pool:
+        yield from pool.map(write, range(count))
+
+
+def _write_suites(folder: Path, name: str, cases: list[Case]) -> None:
+    whole = Suite(name=name, cases=cases, metric="vd_accuracy")
+    write_suite(whole, folder, _DESCRIPTION)
+    for split in {case.tags["split"] for case in cases}:
+        side = [case for case in cases if case.tags["split"] == split]
+        write_suite(replace(whole, name=f"{name}-{split}", cases=side), folder / split)
