@@ -1,0 +1,149 @@
+"""The `episode` kind: a game that is played over several turns, and scored by how it went."""
+
+import json
+import math
+from collections.abc import Mapping
+from random import Random
+from typing import TYPE_CHECKING, Any
+
+from mfmeval.benchmarks.games.actions import read_action
+from mfmeval.benchmarks.games.game import Outcome
+from mfmeval.benchmarks.games.rules import PUZZLES, check_budget, check_scene, read_rules
+from mfmeval.core.case import Answer, Case
+from mfmeval.core.checker import Checker, Score
+from mfmeval.core.errors import InputError
+from mfmeval.core.metric import Floats, Metric
+from mfmeval.core.request import Reply
+from mfmeval.core.strategy import Attempt, Question
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def drawn_cases(task: str, goal: str, rules: Mapping[str, Any], episodes: int) -> list[Case]:
+    """Episodes of a task whose scenes the environment draws, each from a seed of its own."""
+    return [
+        Case(
+            id=f"{task}/{seed}",
+            kind="episode",
+            question=goal,
+            tags={"task": task},
+            group=f"{task}/{seed}",
+            context={**rules, "seed": seed},
+        )
+        for seed in range(check_budget(episodes, "episodes"))
+    ]
+
+
+def pass_rate(share: float) -> Attempt:
+    """Many episodes, of which only the share that was solved is known."""
+    return Attempt(Reply(f"pass rate {share!r}"), share, details={"pass_rate": share})
+
+
+def solved_share(rows: "pd.DataFrame") -> Floats:
+    """Each row's score. If actions were never played, the zeros of the other rows are no score."""
+    scores: Floats = rows["score"].to_numpy(float)
+    return scores * math.nan if rows["score"].isna().any() else scores
+
+
+def solved_at(rows: "pd.DataFrame") -> Floats:
+    """The attempt that solved each row's puzzle: infinite if none did, NaN if it has no score."""
+    return _figure(rows, "solved_at", math.inf) + 0 * solved_share(rows)
+
+
+def _figure(rows: "pd.DataFrame", name: str, missing: float = math.nan) -> Floats:
+    """One of each row's own figures. An episode without one readable action has none."""
+    import numpy as np
+
+    return np.array([(found or {}).get(name, missing) for found in rows["metrics"]], float)
+
+
+def _invalid(rows: "pd.DataFrame") -> Floats:
+    values = _figure(rows, "invalid_actions")
+    values[rows["answer"].isna().to_numpy()] = 1
+    return values + 0 * solved_share(rows)
+
+
+def _returns(rows: "pd.DataFrame") -> Floats:
+    """A player who never acted in an environment has earned nothing."""
+    idle = rows["answer"].isna() & rows["context"].map(lambda context: "target" in context)
+    values = _figure(rows, "return")
+    values[idle.to_numpy(bool)] = 0
+    return values + 0 * solved_share(rows)
+
+
+class EpisodeChecker(Checker):
+    judged = False
+    metrics = (
+        Metric(
+            name="invalid_actions",
+            description="The share of an episode's turns that were refused or held no action.",
+            higher_is_better=False,
+            values=_invalid,
+        ),
+        Metric(
+            name="return",
+            description="The sum of an episode's rewards.",
+            values=_returns,
+            bounds=(None, None),
+            columns=("context",),
+        ),
+    )
+
+    def instruction(self, question: Question) -> str:
+        controls = read_rules(question.context).controls
+        form = ", ".join(f'"{control.name}": ...' for control in controls)
+        ranges = "; ".join(f"{control.name} is {control.allowed}" for control in controls)
+        return f"End your reply with one action as JSON, {{{form}}}, where {ranges}."
+
+    def read(self, text: str, question: Question, *, complete: bool = True) -> Answer:
+        return read_action(text, read_rules(question.context).controls, complete)
+
+    def prepare(self, case: Case) -> Case:
+        rules = read_rules(case.context)
+        if case.answer is not None:
+            raise InputError("an episode is scored by its game. Remove its answer.")
+        if rules.game in PUZZLES:
+            check_scene(rules.game, case.context.get("scene"))
+        return case
+
+    def check(self, case: Case, attempt: Attempt) -> Score:
+        if "pass_rate" in attempt.details:
+            return Score(attempt.details["pass_rate"])
+        if not (turns := attempt.details.get("turns")):
+            return Score(None, details={"note": "This action was never played. Use -p play."})
+        rules = read_rules(case.context)
+        used = invalid = seen = 0
+        rewards, solved = [], False
+        for turn in turns:
+            seen += 1
+            used += turn["outcome"] != Outcome.REFUSED
+            invalid += turn["outcome"] in (Outcome.REFUSED, Outcome.UNREADABLE)
+            rewards += [turn["reward"]] if "reward" in turn else []
+            solved = turn["outcome"] == Outcome.SOLVED
+            if solved or used == rules.budget:
+                break
+        metrics = {"invalid_actions": invalid / seen}
+        if rules.target is None:
+            metrics |= {"solved_at": used} if solved else {}
+        elif rewards or invalid == seen:
+            metrics["return"] = math.fsum(rewards)
+            solved = solved or (bool(rewards) and metrics["return"] >= rules.target)
+        return Score(float(solved), metrics=metrics)
+
+    def gold_reply(self, case: Case) -> None:
+        return None
+
+    def guess(self, case: Case, random: Random) -> str:
+        return json.dumps(
+            {
+                c.name: random.randint(int(c.low), int(c.high))
+                if c.whole
+                else min(max(float(f"{random.uniform(c.low, c.high):.4g}"), c.low), c.high)
+                for c in read_rules(case.context).controls
+            }
+        )
+
+    def chance(self, case: Case) -> float | None:
+        chance = case.reference.get("chance")
+        return chance if isinstance(chance, float) else None

@@ -1,0 +1,122 @@
+"""Reads episodes that were played elsewhere: a table with a row for each turn."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from mfmeval.benchmarks.games.game import Outcome
+from mfmeval.benchmarks.games.rules import MAX_BUDGET, PUZZLES
+from mfmeval.benchmarks.release import each
+from mfmeval.core.case import Case
+from mfmeval.core.errors import InputError, unknown
+from mfmeval.core.request import Reply
+from mfmeval.core.strategy import Attempt
+from mfmeval.core.suite import Recorded, Suite
+from mfmeval.core.tables import parse_number, read_table
+from mfmeval.suites.case_file import label
+from mfmeval.suites.replies import MAX_REPEAT
+
+_IDS = ("case_id", "task_id")
+_COLUMNS = (*_IDS, "status", "reward", "action", "step", "repeat", "model", "prompt", "tier")
+_STATUSES = {"solved": Outcome.SOLVED, "unsolved": Outcome.PLAYED, "invalid": Outcome.REFUSED}
+_PHYRE_CODES = {"-1": "unsolved", "0": "invalid", "1": "solved", "2": "solved", "3": "solved"}
+
+
+@dataclass(frozen=True, slots=True)
+class _Row:
+    episode: tuple[str, str, str, int]
+    """Case, model, prompt and repeat."""
+    step: int | None
+    turn: dict[str, Any]
+
+
+def import_episodes(path: Path, suite: Suite, options: Mapping[str, str]) -> list[Recorded] | None:
+    cases = {case.id: case for case in suite.cases if case.kind == "episode"}
+    if not cases or path.is_dir():
+        return None
+    table = read_table(path, optional=_COLUMNS)
+    if not set(_IDS) & set(table.columns):
+        return None
+    refuse_options(path, options)
+    if not {"status", "reward"} & set(table.columns):
+        raise InputError(f"{path}: recorded episodes need a column 'status' or 'reward'.")
+    cells = [
+        (table.where(at), {key: label(v) for key, v in row.items() if v not in (None, "")})
+        for at, row in enumerate(table.rows)
+    ]
+    statuses = {row.get("status") for _, row in cells}
+    if "0" in statuses and "-1" not in statuses:
+        raise InputError(
+            f"{path}: the status 0 is ambiguous, since PHYRE means an invalid action by it. "
+            f"Write {', '.join(_STATUSES)}."
+        )
+    # One file may hold both of PHYRE's tiers, and a suite holds one.
+    other_tiers = {"ball", "two_balls"} - {case.tags.get("tier") for case in cases.values()}
+    cells = [(where, row) for where, row in cells if row.get("tier") not in other_tiers]
+    episodes: dict[tuple[str, str, str, int], list[_Row]] = defaultdict(list)
+    for row in each(cells, lambda row: _row(row, cases)):
+        episodes[row.episode].append(row)
+    return each(
+        ((f"{path}: case {key[0]}", rows) for key, rows in episodes.items()),
+        lambda rows: _episode(rows, cases[rows[0].episode[0]]),
+    )
+
+
+def refuse_options(path: Path, options: Mapping[str, str]) -> None:
+    if options:
+        raise InputError(f"{path}: {unknown('option', k, ('model', 'prompt'))}" for k in options)
+
+
+def _row(cells: Mapping[str, str], cases: Mapping[str, Case]) -> _Row:
+    case_id = next((cells[key] for key in _IDS if key in cells), "")
+    if case_id not in cases:
+        raise InputError(
+            f"there is no episode {case_id!r:.100} in this suite. Check its options; its ids look "
+            f"like {next(iter(cases))!r}."
+        )
+    game, status = cases[case_id].context.get("game"), cells.get("status", "").lower()
+    status = _PHYRE_CODES.get(status, status) if game == "phyre" else status
+    if not status and (game in PUZZLES or "reward" not in cells):
+        raise InputError(f"the row has no status{'' if game in PUZZLES else ' and no reward'}.")
+    if status and status not in _STATUSES:
+        raise InputError(unknown("status", status, _STATUSES))
+    turn: dict[str, Any] = {
+        "action": cells.get("action", "(not recorded)"),
+        "feedback": f"{status.capitalize()}." if status else f"Reward {cells['reward']}.",
+        "outcome": _STATUSES.get(status, Outcome.PLAYED).value,
+    }
+    if "reward" in cells:
+        turn["reward"] = parse_number(cells["reward"])
+    repeat = _whole(cells, "repeat", MAX_REPEAT) or 0
+    episode = case_id, cells.get("model", ""), cells.get("prompt", ""), repeat
+    return _Row(episode, _whole(cells, "step", 100 * MAX_BUDGET), turn)
+
+
+def _whole(cells: Mapping[str, str], key: str, most: int) -> int | None:
+    if key not in cells:
+        return None
+    if not (number := parse_number(cells[key])).is_integer() or not 0 <= number <= most:
+        raise InputError(f"{key} should be a whole number from 0 to {most:,}, not {number:g}.")
+    return int(number)
+
+
+def _episode(rows: list[_Row], case: Case) -> Recorded:
+    """Without steps, a puzzle's attempts are in the file's order.
+
+    An environment's rows need them, or the returns of several episodes would be added up.
+    """
+    steps = {row.step for row in rows}
+    in_order = steps == {None} and (len(rows) == 1 or case.context.get("game") in PUZZLES)
+    if not in_order and (None in steps or len(steps) < len(rows)):
+        raise InputError(
+            "each row of an episode needs a step of its own. Tell episodes apart by model, prompt "
+            "or repeat."
+        )
+    turns = [row.turn for row in sorted(rows, key=lambda row: row.step or 0)]
+    # The whole episode is the reply, so that the run keeps it when the file changes.
+    text = "\n".join(f"{turn['action']} {turn['feedback']}" for turn in turns)
+    case_id, model, prompt, repeat = rows[0].episode
+    attempt = Attempt(Reply(text), turns[-1]["action"], details={"turns": turns})
+    return Recorded(case_id, attempt, model or None, prompt or None, repeat)
