@@ -2,6 +2,7 @@
 
 import os
 import threading
+import time
 from collections import OrderedDict
 from collections.abc import Callable, Hashable
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -9,6 +10,7 @@ from typing import TypeAlias
 
 from mfmeval.core.errors import MediaError
 from mfmeval.core.request import Image
+from mfmeval.media import limits
 
 Frames: TypeAlias = tuple[Image, ...]
 
@@ -44,13 +46,15 @@ class FrameCache:
         self._pool.shutdown(wait=False)
 
     def _fill(self, key: Hashable, decode: Callable[[], Frames], future: Future[Frames]) -> None:
+        deadline = time.monotonic() + limits.DECODE_SECONDS
         try:
             if self._closed:
                 raise MediaError("the run ended before this was decoded.")
             frames = decode()
         except Exception as error:
-            with self._lock:
-                del self._futures[key]
+            if time.monotonic() < deadline:  # a stall is kept, or each case would wait it out
+                with self._lock:
+                    del self._futures[key]
             future.set_exception(error)
             return
         with self._lock:

@@ -109,7 +109,8 @@ class Clip:
                 reached = max(reached, stamp * float(packet.time_base) + length)
                 longest = max(longest, length)
             if packet.stream is self.stream:
-                if packet.is_corrupt:
+                # MPEG-TS also flags the packet at which two whole recordings were joined.
+                if packet.is_corrupt and self.format != "mpegts":
                     raise MediaError(f"the clip is damaged or cut off at {reached:.1f} s.")
                 yield packet
         if (duration := self.duration) and reached < duration - max(0.2, 2 * longest):

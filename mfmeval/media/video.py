@@ -1,6 +1,6 @@
 """Samples a few frames of a clip, decoding as little of it as possible."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from mfmeval.core.errors import MediaError
@@ -48,6 +48,8 @@ def _read_index(path: Path, wanted: Selection) -> _Index | None:
             if packet.pts is None:
                 return None
             time = clip.seconds(packet.pts)
+            if position == 0 and index.start and time > index.start:  # the seek went too far
+                return _read_index(path, replace(wanted, start=None))
             index.stamps.append(packet.pts)
             if packet.is_keyframe:
                 index.keys.append(position)
@@ -103,7 +105,9 @@ def sample_with_decord(path: Path, wanted: Selection) -> tuple[Image, ...]:
     import decord
     import numpy as np
 
-    _read_index(path, wanted)  # decord fills a clip that was cut off with repeated frames
+    with open_clip(path) as clip:
+        for _ in clip.packets():  # raises if it was cut off, which decord hides by repeating frames
+            pass
     try:
         reader = decord.VideoReader(str(path), num_threads=1)
         stamps = reader.get_frame_timestamp(range(len(reader)))[:, 0]
