@@ -43,14 +43,15 @@ def open_clip(source: Any, timeout: float | None = None) -> "Iterator[Clip]":
     options["max_pixels"] = str(limits.MAX_VIDEO_SIDE**2)
     name = f"file:{source}" if isinstance(source, Path) else source
     problem = "it is damaged, or not an image or video in a format that can be read"
+    unreadable = "it cannot be read"
     try:
         with av.open(name, "r", options=options, metadata_errors="ignore", timeout=timeout) as file:
-            problem = "the clip is damaged"
+            problem, unreadable = "the clip is damaged", "reading broke off"
             yield Clip(file)
     except av.ExitError:
         raise MediaError(f"it sent nothing for {timeout:g} s.") from None
     except av.FFmpegError as error:
-        problem = "it cannot be read" if isinstance(error, OSError) else problem
+        problem = unreadable if isinstance(error, OSError) else problem
         raise MediaError(f"{problem} ({error.strerror}).") from None
 
 

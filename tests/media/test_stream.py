@@ -37,11 +37,14 @@ def meanwhile(work):
 
 
 @contextmanager
-def serving(data, *, stall=False):
+def serving(data, share=1, *, stall=False):
+    """Sends this share of the data, and then hangs up or stalls."""
+    head = b"HTTP/1.0 200 OK\r\nContent-Length: %d\r\n\r\n" % len(data)
+
     def work(over):
         class Handler(BaseHTTPRequestHandler):
             def do_GET(self):
-                self.wfile.write(b"HTTP/1.0 200 OK\r\nConnection: close\r\n\r\n" + data)
+                self.wfile.write(head + data[: int(share * len(data))])
                 if stall:
                     over.wait()
 
@@ -111,15 +114,17 @@ def test_a_pipe_that_falls_silent_is_an_error(tmp_path, recording):
         list(stream_frames(pipe, 5, patience=0.5))
 
 
-def test_a_url_is_read(recording):
+def test_a_url_is_read_and_a_broken_connection_is_not_its_end(recording):
     with serving(recording) as url:
         assert numbers(stream_frames(url, 5)) == EVERY_FIFTH
+    with serving(recording, 0.9) as url, pytest.raises(MediaError, match="reading broke off"):
+        list(stream_frames(url, 5))
 
 
 @pytest.mark.parametrize("share", [0, 0.9])
 def test_a_url_that_falls_silent_is_an_error_without_its_secrets(recording, share):
     with (
-        serving(recording[: int(share * len(recording))], stall=True) as url,
+        serving(recording, share, stall=True) as url,
         pytest.raises(MediaError, match=r"/live: it sent nothing for 0\.5 s") as failure,
     ):
         list(stream_frames(url, 5, patience=0.5))
