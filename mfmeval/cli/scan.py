@@ -1,0 +1,150 @@
+"""`mfmeval scan`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from mfmeval.cli.app import Exit, Json, app
+from mfmeval.cli.console import plain, say, show_json, show_table, warn
+from mfmeval.cli.figures import count, dollars, sentence
+from mfmeval.cli.run import Concurrency, MaxCost
+
+if TYPE_CHECKING:
+    from mfmeval.physics.scan.findings import Finding, Recording
+    from mfmeval.physics.scan.inputs import Job
+    from mfmeval.physics.scan.scanner import Scan
+
+MAX_GAPS_SHOWN = 10
+
+
+@app.command()
+def scan(
+    videos: Annotated[
+        list[str],
+        typer.Argument(metavar="VIDEO...", help="Files, folders, stream URLs, or - for a pipe."),
+    ],
+    model: Annotated[
+        str, typer.Option("-m", "--model", metavar="MODEL", help="provider:name[,key=value...]")
+    ],
+    prompt: Annotated[
+        str, typer.Option("-p", "--prompt", metavar="PROMPT", help="A built-in name or a template.")
+    ] = "custom-rules",
+    window: Annotated[
+        float, typer.Option(metavar="SECONDS", help="A window's length. They overlap by half.")
+    ] = 4.0,
+    frames: Annotated[
+        int | None, typer.Option(metavar="N", help="Frames from each window [8].")
+    ] = None,
+    skip_still: Annotated[
+        bool, typer.Option("--skip-still", help="Skip windows with no motion. Misses hovering.")
+    ] = False,
+    follow: Annotated[
+        bool, typer.Option("--follow", help="Keep reading a file that is still being written.")
+    ] = False,
+    intended: Annotated[
+        str | None, typer.Option(metavar="TEXT|FILE", help="What this game's physics allows.")
+    ] = None,
+    accept: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Known findings, which do not fail a scan.")
+    ] = None,
+    taxonomy: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Further or other categories.")
+    ] = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="The scan's folder [runs/scan-VIDEO].")
+    ] = None,
+    junit: Annotated[
+        Path | None, typer.Option(metavar="FILE", dir_okay=False, help="Also write JUnit XML.")
+    ] = None,
+    concurrency: Concurrency = None,
+    max_cost: MaxCost = None,
+    as_json: Json = False,
+) -> None:
+    """Find physics failures in recordings. The same command again resumes."""
+    from mfmeval.physics.scan import inputs, reports
+
+    options = inputs.Options(
+        prompt=prompt,
+        window=window,
+        frames=frames,
+        skip_still=skip_still,
+        follow=follow,
+        intended=intended,
+        accept=accept,
+        taxonomy=taxonomy,
+        out=out,
+        concurrency=concurrency,
+        max_cost=max_cost,
+    )
+    done = _watched(inputs.prepare(videos, model, options))
+    page = reports.write_reports(done)
+    if junit:
+        reports.write_junit(done, junit)
+    if as_json:
+        show_json(reports.as_document(done) | {"page": page})
+    else:
+        _show(done, page)
+    _show_gaps(done)
+    if not done.complete:
+        raise typer.Exit(Exit.INTERRUPTED if done.interrupted else Exit.INCOMPLETE)
+    if not all(finding.accepted for finding in done.findings):
+        raise typer.Exit(Exit.GATE_FAILED)
+
+
+def _watched(job: "Job") -> "Scan":
+    """Shows how far it has come, and each finding as it begins."""
+    from rich.console import Console
+    from rich.live import Live
+    from rich.text import Text
+
+    from mfmeval.physics.scan.findings import clock
+    from mfmeval.physics.scan.scanner import scan
+
+    with Live(console=Console(stderr=True), transient=True, redirect_stdout=False) as live:
+
+        def watch(recording: "Recording", begun: "list[Finding]") -> None:
+            live.update(Text(plain(f"{recording.video}: {clock(recording.seconds)} checked")))
+            for finding in begun:
+                warn(f"{finding.video}: {finding.category} from {clock(finding.start)}")
+
+        return scan(job, watch)
+
+
+def _show(done: "Scan", page: Path) -> None:
+    from mfmeval.physics.scan.findings import clock
+
+    if done.findings:
+        rows = (
+            (
+                *(found.video, clock(found.start), clock(found.end)),
+                found.category + " (accepted)" * found.accepted,
+                *(f"{found.confidence:.2f}", found.explanation),
+            )
+            for found in done.findings
+        )
+        show_table(["Video", "Start", "End", "Category", "Confidence", "Explanation"], rows)
+        say()
+    accepted = sum(finding.accepted for finding in done.findings)
+    windows = sum(recording.windows for recording in done.recordings)
+    checked = sum(len(recording.scores) for recording in done.recordings)
+    seconds = sum(recording.seconds for recording in done.recordings)
+    sentence(
+        f"{count(len(done.findings) - accepted, 'new finding')} and {accepted:,} accepted in "
+        f"{clock(seconds)} of video. {checked:,} of {count(windows, 'window')} checked, with "
+        f"{count(done.calls, 'new call')}{f' for {dollars(done.cost)}' if done.cost else ''}."
+    )
+    say(f"Timeline: {page}")
+
+
+def _show_gaps(done: "Scan") -> None:
+    from mfmeval.physics.scan.findings import clock
+
+    for recording in done.recordings:
+        for gap in recording.unchecked[:MAX_GAPS_SHOWN]:
+            span = f"from {clock(gap.start)} to {clock(gap.end)}"
+            warn(f"{recording.video}: unchecked {span}: {gap.reason}")
+        if (more := len(recording.unchecked) - MAX_GAPS_SHOWN) > 0:
+            warn(f"{recording.video}: {more:,} more unchecked stretches are on the timeline.")
+    if not done.complete:
+        warn("The scan is incomplete. The same command again keeps every reply that came.")

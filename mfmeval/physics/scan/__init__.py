@@ -1,0 +1,1 @@
+"""Finds physics failures in long recordings and streams."""

@@ -1,0 +1,128 @@
+"""What a scan is asked to do, checked before any call is made."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from mfmeval.core.errors import InputError
+from mfmeval.core.tables import read_text
+from mfmeval.engine.folder import RUNS
+from mfmeval.engine.plan import Problems
+from mfmeval.engine.route import Route
+from mfmeval.engine.settings import Settings
+from mfmeval.media.stream import without_secrets
+from mfmeval.models.baseline import Baseline
+from mfmeval.models.loading import load_model
+from mfmeval.physics.labels import VIDEO_SUFFIXES
+from mfmeval.physics.scan.accepted import Known, read_known
+from mfmeval.physics.taxonomy import Taxonomy, load_taxonomy, slug
+from mfmeval.prompting.loading import Prompt, load_prompt
+
+FINDINGS_FILE = "findings.jsonl"
+SHORTEST_WINDOW, LONGEST_WINDOW = 0.2, 600.0
+MAX_INTENDED = 10_000
+"""Characters."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    prompt: str = "custom-rules"
+    window: float = 4.0
+    frames: int | None = None
+    skip_still: bool = False
+    follow: bool = False
+    intended: str | None = None
+    accept: Path | None = None
+    taxonomy: Path | None = None
+    out: Path | None = None
+    concurrency: int | None = None
+    max_cost: float | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Job:
+    sources: dict[str, str]
+    """Each video's path or address, by a name that holds no credentials."""
+    route: Route
+    prompt: Prompt
+    taxonomy: Taxonomy
+    known: list[Known]
+    intended: str | None
+    out: Path
+    options: Options
+
+
+def prepare(videos: Sequence[str | Path], model: str, options: Options) -> Job:
+    """Raises `InputError` with every problem found."""
+    limits = Settings(concurrency=options.concurrency, max_cost=options.max_cost)
+    problems = Problems(limits.problems())
+    if not SHORTEST_WINDOW <= options.window <= LONGEST_WINDOW:
+        problems.append(f"--window must be from {SHORTEST_WINDOW} to {LONGEST_WINDOW:g} seconds.")
+    with problems.gather():
+        sources = _sources([str(video) for video in videos])
+        out = options.out or RUNS / f"scan-{slug(Path(next(iter(sources))).stem)[:60] or 'input'}"
+        out = out.expanduser()
+        if options.accept and options.accept.resolve() == (out / FINDINGS_FILE).resolve():
+            raise InputError(f"each scan rewrites {options.accept}. Give --accept a copy of it.")
+    with problems.gather():
+        loaded = load_model(model)
+        if isinstance(loaded.model, Baseline) or not loaded.model.info.images:
+            raise InputError(f"{loaded.name} cannot look at a video. Use a multimodal model.")
+    with problems.gather():
+        prompt = load_prompt(options.prompt, frames=options.frames)
+        if getattr(prompt.strategy, "shots", 0):
+            raise InputError("a scan has no solved cases to show. Use -p custom-few-shot.")
+    with problems.gather():
+        taxonomy = load_taxonomy(options.taxonomy)
+        known = read_known(options.accept, taxonomy) if options.accept else []
+    with problems.gather():
+        intended = _intended(options.intended)
+    problems.check()
+    return Job(
+        sources=sources,
+        route=Route(loaded, prompt.options),
+        prompt=prompt,
+        taxonomy=taxonomy,
+        known=known,
+        intended=intended,
+        out=out,
+        options=options,
+    )
+
+
+def _sources(videos: list[str]) -> dict[str, str]:
+    """A folder stands for the videos in it, or else is one recording of numbered frames."""
+    sources: dict[str, str] = {}
+    missing = []
+    for video in videos:
+        if "://" in video:
+            name = _address(video)
+            sources[name if sources.get(name, video) == video else f"{name}#{len(sources)}"] = video
+        elif video != "-" and not os.path.exists(video):
+            missing.append(f"{video}: no such file or folder.")
+        else:
+            inside = sorted(Path(video).glob("[!.]*")) if os.path.isdir(video) else []
+            files = [str(file) for file in inside if file.suffix.lower() in VIDEO_SUFFIXES]
+            sources |= {os.path.normpath(file): file for file in files or [video]}
+    if missing or not sources:
+        raise InputError(missing or "name at least one video.")
+    return sources
+
+
+def _address(url: str) -> str:
+    try:
+        return without_secrets(url)
+    except ValueError:
+        raise InputError("a stream's address is not a valid URL.") from None
+
+
+def _intended(given: str | None) -> str | None:
+    """A text, or the file that holds it."""
+    if not given:
+        return None
+    is_file = os.path.isfile(given) or (len(given.split()) == 1 and bool(Path(given).suffix))
+    text = (read_text(given) if is_file else given).strip()
+    if len(text) > MAX_INTENDED:
+        raise InputError(f"--intended is over the limit of {MAX_INTENDED:,} characters.")
+    return text or None

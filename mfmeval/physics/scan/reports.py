@@ -1,0 +1,104 @@
+"""Writes a scan down: as a document for programs, as a timeline page, and as JUnit XML."""
+
+import math
+import os
+import re
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+from xml.etree import ElementTree
+
+from jinja2 import Environment, StrictUndefined
+
+from mfmeval.core.jsontext import to_json
+from mfmeval.physics.scan.findings import Finding, Recording, clock
+from mfmeval.physics.scan.inputs import FINDINGS_FILE
+from mfmeval.physics.scan.scanner import Scan
+
+PAGE_FILE = "timeline.html"
+MAX_BARS = 500
+
+_NOT_XML = re.compile("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
+
+
+def as_document(scan: Scan) -> dict[str, Any]:
+    kept = ("video", "seconds", "windows", "unchecked", "skipped")
+    return {
+        **{name: getattr(scan, name) for name in ("model", "prompt", "window", "complete")},
+        "findings": scan.findings,
+        "videos": [{name: getattr(one, name) for name in kept} for one in scan.recordings],
+        "calls": scan.calls,
+        "cost": scan.cost,
+        "out": scan.path,
+    }
+
+
+def write_reports(scan: Scan) -> Path:
+    """Write the findings and the page into the scan's folder. Returns the page."""
+    lines = "".join(to_json(finding) + "\n" for finding in scan.findings)
+    (scan.path / FINDINGS_FILE).write_text(lines, encoding="utf-8")
+    environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True)
+    environment.filters["clock"] = clock
+    template = files(__package__).joinpath("timeline.html.jinja").read_text(encoding="utf-8")
+    page = environment.from_string(template).render(
+        scan=scan, bars=_bars, link=lambda video: _link(video, scan.path)
+    )
+    (scan.path / PAGE_FILE).write_text(page, encoding="utf-8", errors="replace")
+    return scan.path / PAGE_FILE
+
+
+def _bars(recording: Recording) -> list[tuple[float, float, float]]:
+    """The windows' scores. In a long recording a bar stands for the highest of several."""
+    scores, size = recording.scores, math.ceil(len(recording.scores) / MAX_BARS) or 1
+    runs = (scores[first : first + size] for first in range(0, len(scores), size))
+    return [(run[0][0], run[-1][1], min(max(0, *(w[2] for w in run)), 1)) for run in runs]
+
+
+def _link(video: str, folder: Path) -> str | None:
+    if not os.path.isfile(video):
+        return None
+    try:
+        return "./" + quote(os.fsencode(Path(os.path.relpath(video, folder)).as_posix()))
+    except ValueError:  # on another drive
+        return Path(video).resolve().as_uri()
+
+
+def write_junit(scan: Scan, path: Path) -> None:
+    """A suite for each video. A finding is a failure, and an unchecked stretch an error."""
+    root = ElementTree.Element("testsuites", name="mfmeval scan")
+    for recording in scan.recordings:
+        suite = ElementTree.SubElement(root, "testsuite", name=recording.video)
+        for name, outcome, message in _tests(recording):
+            test = ElementTree.SubElement(suite, "testcase", classname=recording.video, name=name)
+            if outcome:
+                ElementTree.SubElement(test, outcome, message=message).text = message
+    counted = {"tests": "testcase", "failures": "failure", "errors": "error", "skipped": "skipped"}
+    for element in (root, *root):
+        element.attrib |= {key: str(len(list(element.iter(tag)))) for key, tag in counted.items()}
+    ElementTree.indent(root)
+    text = _NOT_XML.sub("\ufffd", ElementTree.tostring(root, encoding="unicode"))
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(f'<?xml version="1.0" encoding="utf-8"?>\n{text}\n', encoding="utf-8")
+
+
+def _tests(recording: Recording) -> list[tuple[str, str | None, str]]:
+    tests: list[tuple[str, str | None, str]] = [
+        (
+            f"{found.category} at {clock(found.start)}",
+            "skipped" if found.accepted else "failure",
+            _message(found),
+        )
+        for found in recording.findings
+    ]
+    tests += [
+        (f"unchecked from {clock(gap.start)} to {clock(gap.end)}", "error", gap.reason)
+        for gap in recording.unchecked
+    ]
+    return tests or [("no physics failure found", None, "")]
+
+
+def _message(found: Finding) -> str:
+    lead = f"{'Accepted: ' * found.accepted}{found.category}"
+    span = f"from {clock(found.start)} to {clock(found.end)}"
+    return f"{lead} {span}, confidence {found.confidence:.2f}. {found.explanation}".strip()

@@ -1,0 +1,203 @@
+"""Puts each window of each recording to a model, through the gateway, so that a scan resumes."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+from contextlib import aclosing
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from mfmeval.core.blocking import run_blocking
+from mfmeval.core.errors import CaseError, InputError, MediaError, StopRunError
+from mfmeval.core.request import DEFAULT_FRAMES, Image, Reply, Request
+from mfmeval.core.strategy import Attempt, Question
+from mfmeval.engine.gateway import Gateway
+from mfmeval.media.library import FRAME_SIDE, MediaLibrary
+from mfmeval.media.pictures import convert_picture
+from mfmeval.media.stream import stream_frames
+from mfmeval.physics.checker import CATEGORY_SCORES, ViolationChecker, violation_score
+from mfmeval.physics.scan.findings import UNSPECIFIED, Checked, Finding, Frame, Merger, Recording
+from mfmeval.physics.scan.inputs import Job
+from mfmeval.physics.scan.windows import Window, in_thread, is_still, windows
+from mfmeval.physics.verdict import QUESTION, bare_verdict, read_verdict
+from mfmeval.prompting.template import load_template
+from mfmeval.store.records import RunInfo
+from mfmeval.store.writer import RunWriter
+
+DRAWS = 2
+"""A reply that holds no verdict is asked for once more."""
+MAX_OPEN_FRAMES = 1024
+"""Of all the windows that wait for the model, unless that would leave fewer than two windows."""
+MAX_NOTE = 500
+SHOWN_FRAMES, SHOWN_SIDE = 8, 480
+
+_NO_VERDICT = {
+    "end": "the reply holds no verdict",
+    "length": "the token limit came before a verdict",
+    "blocked": "the provider refused",
+}
+
+Watcher = Callable[[Recording, list[Finding]], object]
+"""Called after each window, with the findings that begin in it."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Scan:
+    path: Path
+    model: str
+    prompt: str
+    window: float
+    recordings: list[Recording]
+    calls: int
+    """New ones, which were not stored already."""
+    cost: float | None
+    interrupted: bool
+
+    @property
+    def findings(self) -> list[Finding]:
+        return [finding for recording in self.recordings for finding in recording.findings]
+
+    @property
+    def complete(self) -> bool:
+        return not any(recording.unchecked for recording in self.recordings)
+
+
+def scan(job: Job, watcher: Watcher = lambda *_: None) -> Scan:
+    """An interrupt, which is how a live stream is ended, still gives what was found so far."""
+    library, interrupted = MediaLibrary(), False
+    with RunWriter(job.out) as store:
+        if store.present_cases():
+            raise InputError(f"{job.out} holds a run of a suite. Choose another --out.")
+        settings = {"model": job.route.model.settings, "prompt": job.prompt.settings}
+        store.begin(RunInfo("scan"), settings | {"window": job.options.window})
+        options = job.options
+        gateway = Gateway(
+            store, library, concurrency=options.concurrency, max_cost=options.max_cost
+        )
+        scanner = _Scanner(job, gateway, library, watcher)
+        try:
+            run_blocking(scanner.run())
+        except KeyboardInterrupt:
+            interrupted = True
+        finally:
+            library.close()
+    return Scan(
+        path=job.out,
+        model=job.route.model.name,
+        prompt=job.prompt.name,
+        window=options.window,
+        recordings=scanner.recordings(),
+        calls=gateway.calls,
+        cost=gateway.budget.spent,
+        interrupted=interrupted,
+    )
+
+
+class _Scanner:
+    def __init__(self, job: Job, gateway: Gateway, library: MediaLibrary, watcher: Watcher) -> None:
+        self._job, self._gateway, self._library, self._watcher = job, gateway, library, watcher
+        self._frames = job.route.sampling.frames or DEFAULT_FRAMES
+        self._mergers = {name: Merger(name, self._save) for name in job.sources}
+        self._endings: dict[str, str | None] = {}
+        self._question = Question(
+            kind="violation",
+            text=QUESTION,
+            reader=ViolationChecker(),
+            context=job.taxonomy.as_context(),
+        )
+        self._intended = None
+        if job.intended:
+            said = load_template("_physics-intended").parts(self._question, intended=job.intended)
+            self._intended = str(said[0])
+
+    async def run(self) -> None:
+        async with self._gateway:
+            for name, source in self._job.sources.items():
+                if self._gateway.halt.reason is None:
+                    await self._scan(name, source)
+
+    def recordings(self) -> list[Recording]:
+        stopped, job = self._gateway.halt.reason or "the scan was interrupted.", self._job
+        done = [m.finish(self._endings.get(name, stopped)) for name, m in self._mergers.items()]
+        for recording in done:
+            recording.findings = [
+                replace(found, accepted=any(k.covers(found, job.options.window) for k in job.known))
+                for found in recording.findings
+            ]
+        return done
+
+    async def _scan(self, name: str, source: str) -> None:
+        """Windows are checked side by side, and merged in order as soon as each is ready."""
+        slots = self._gateway.slots(self._job.route.model)
+        room = max(min(slots + 1, MAX_OPEN_FRAMES // self._frames), 2)
+        waiting: asyncio.Queue[asyncio.Task[Checked] | None] = asyncio.Queue(room)
+        merger, ending = self._mergers[name], None
+
+        async def merge() -> None:
+            while task := await waiting.get():
+                self._watcher(merger.recording, merger.add(await task))
+
+        options, side = self._job.options, self._job.route.sampling.max_side or FRAME_SIDE
+        frames = stream_frames(source, self._frames / options.window, side, follow=options.follow)
+        try:
+            async with asyncio.TaskGroup() as group:
+                group.create_task(merge())
+                try:
+                    async with aclosing(in_thread(windows(frames, options.window))) as flow:
+                        async for window in flow:
+                            if ending := self._gateway.halt.reason:
+                                break
+                            await waiting.put(group.create_task(self._check(window)))
+                except MediaError as error:
+                    ending = str(error).removeprefix(f"{name}: ")
+                await waiting.put(None)
+        except BaseExceptionGroup as failures:
+            raise failures.exceptions[0] from None
+        self._endings[name] = ending
+
+    async def _check(self, window: Window) -> Checked:
+        if self._job.options.skip_still and await asyncio.to_thread(is_still, window.frames):
+            return Checked(window, "still", note="nothing moves.")
+        held = self._library.hold(window.frames)
+        try:
+            question = replace(self._question, media=(replace(held, label=self._intended),))
+            attempt = await self._attempt(question)
+        except (CaseError, StopRunError) as error:
+            return Checked(window, "unchecked", note=str(error)[:MAX_NOTE])
+        finally:
+            self._library.release(held)
+        if attempt.answer is None:
+            return Checked(window, "unchecked", note=f"{_NO_VERDICT[attempt.reply.stop]}.")
+        score = violation_score(attempt, self._job.taxonomy)
+        named = [UNSPECIFIED] if attempt.answer is True else attempt.answer or []
+        own = attempt.details.get(CATEGORY_SCORES) or {}
+        confidences = {category: own.get(category, score) for category in named}
+        return Checked(window, "checked", score, confidences, self._explanation(attempt))
+
+    async def _attempt(self, question: Question) -> Attempt:
+        asker, offset = self._gateway.asker(self._job.route), 0
+
+        async def ask(request: Request, draw: int = 0) -> Reply:
+            return await asker(request, draw * DRAWS + offset)
+
+        while True:
+            attempt = await self._job.prompt.strategy(question, ask)
+            offset += 1
+            if attempt.answer is not None or attempt.reply.stop != "end" or offset == DRAWS:
+                return attempt
+
+    def _explanation(self, attempt: Attempt) -> str:
+        """The model's reason. Failing that its reply, if that says more than the verdict does."""
+        said = attempt.reply.said
+        reason = read_verdict(said, self._job.taxonomy).explanation or attempt.details.get("grade")
+        is_prose = len(said.split()) > 3 and not bare_verdict(said)
+        return str(reason or (" ".join(said.split()) if is_prose else ""))[:MAX_NOTE]
+
+    def _save(self, frames: Sequence[Image]) -> tuple[Frame, ...]:
+        (self._job.out / "frames").mkdir(exist_ok=True)
+        saved = []
+        for frame in frames[:: -(-len(frames) // SHOWN_FRAMES)]:
+            small = convert_picture(frame.data, SHOWN_SIDE, frame=True)
+            file = f"frames/{small.digest}.{small.mime.partition('/')[2]}"
+            (self._job.out / file).write_bytes(small.data)
+            saved.append(Frame(frame.time or 0.0, file))
+        return tuple(saved)
