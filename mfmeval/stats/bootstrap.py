@@ -1,7 +1,7 @@
 """The cluster bootstrap, which gives every statistic that is not a mean its interval and test."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -39,12 +39,16 @@ def estimates(
     bounds: Bounds = UNBOUNDED,
     weights: "Floats | None" = None,
     max_resamples: int = MAX_RESAMPLES,
+    pool: Callable[[Floats], Floats] | None = None,
 ) -> list[Estimate]:
-    """Several statistics of the same rows, from one set of resamples."""
+    """Several statistics of the same rows, from one set of resamples.
+
+    `pool` turns the rows' weights into those that the statistics take.
+    """
     codes = intervals.group_codes(groups)
     if not len(codes):
         return [Estimate(None, note=intervals.NO_CASES) for _ in statistics]
-    values, draws, sizes = _resample(statistics, codes, weights, max_resamples)
+    values, draws, sizes = _resample(statistics, codes, weights, max_resamples, pool)
     return [_interval(v, row, sizes, bounds) for v, row in zip(values, draws, strict=True)]
 
 
@@ -71,7 +75,11 @@ def difference(
 
 
 def _resample(
-    statistics: Sequence[Weighted], codes: Codes, weights: "Floats | None", max_resamples: int
+    statistics: Sequence[Weighted],
+    codes: Codes,
+    weights: "Floats | None",
+    max_resamples: int,
+    pool: Callable[[Floats], Floats] | None = None,
 ) -> tuple[list[float], Floats, Codes]:
     """Each statistic's value, its value in each resample, and the size of each group."""
     own = np.ones(len(codes)) if weights is None else weights
@@ -81,10 +89,12 @@ def _resample(
     draws = np.full((len(statistics), resamples if count > 1 else 0), np.nan)
     random = np.random.default_rng(SEED)
     with np.errstate(divide="ignore", invalid="ignore"):
-        values = [float(statistic(own)) for statistic in statistics]
+        whole = pool(own) if pool else own
+        values = [float(statistic(whole)) for statistic in statistics]
         defined = [index for index, value in enumerate(values) if math.isfinite(value)]
         for column in range(draws.shape[1] if defined else 0):
             drawn = np.bincount(random.integers(count, size=count), minlength=count)[codes] * own
+            drawn = pool(drawn) if pool else drawn
             for index in defined:
                 draws[index, column] = statistics[index](drawn)
     return values, draws, sizes

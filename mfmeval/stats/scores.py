@@ -137,6 +137,18 @@ def kappa(
     return score
 
 
+def limit_of_agreement(y: ArrayLike, x: ArrayLike, side: int) -> Weighted:
+    """Bland and Altman's lower (-1) or upper (1) limit, between which 95% of `x - y` lie."""
+    differences = np.subtract(x, y, dtype=float)
+
+    def score(weights: Floats) -> float:
+        bias = ratio(weights @ differences, weights.sum())
+        variance = ratio(weights @ (differences - bias) ** 2, weights.sum() - 1)
+        return bias + side * 1.96 * math.sqrt(variance)
+
+    return score
+
+
 def ratio(top: float, bottom: float) -> float:
     """A quotient that is NaN unless the divisor is positive."""
     return float(top / bottom) if bottom > 0 else math.nan

@@ -1,0 +1,259 @@
+"""How well humans agree with each other, and a judge with them, on the same items."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from mfmeval.analysis.ratings import MAX_ORDINAL_LEVELS, Ratings, Scale
+from mfmeval.core.metric import Estimate, Floats, Weighted
+from mfmeval.stats import bootstrap, icc, intervals, reliability, scores
+from mfmeval.stats.icc import Icc
+from mfmeval.stats.intervals import Codes
+from mfmeval.stats.reliability import Level, Tally
+
+CORRELATIONS = {"pearson": scores.pearson, "spearman": scores.spearman, "kendall": scores.kendall}
+DIFFERENCES = ("bias", "lower_limit", "upper_limit")
+LEVELS: tuple[Level, ...] = ("nominal", "ordinal", "interval", "ratio")
+KAPPAS = {
+    "cohen_kappa": scores.kappa,
+    "cohen_kappa_linear": partial(scores.kappa, weighting="linear"),
+    "cohen_kappa_quadratic": partial(scores.kappa, weighting="quadratic"),
+}
+ALPHAS = tuple(f"alpha_{level}" for level in LEVELS)
+STATISTICS = ("agreement", *KAPPAS, "fleiss_kappa", *ALPHAS, *CORRELATIONS, *DIFFERENCES)
+
+MIN_ITEMS = 3
+MIN_COMPLETE_SHARE = 0.8
+MAX_RATIO_LEVELS = 101
+
+NOT_TWO = "undefined, because it is for two named raters"
+
+_BY_EQUALITY = ("agreement", "cohen_kappa", "fleiss_kappa", "alpha_nominal")
+_CONSTANT = "undefined, because the ratings do not vary"
+_UNORDERED = "undefined, because categories have no order"
+
+
+@dataclass(frozen=True, slots=True)
+class Confusion:
+    labels: tuple[str, ...]
+    counts: tuple[tuple[int, ...], ...]
+    """Rows are the humans' ratings, columns the judge's; of two humans, the second one's."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Agreement:
+    items: int
+    ratings: int
+    """The humans' ratings of those items."""
+    statistics: Mapping[str, Estimate]
+    """All of `STATISTICS`. `lower_limit` and `upper_limit` are Bland and Altman's."""
+    icc: Mapping[str, Icc]
+    icc_form: str = "ICC(2,1)"
+    """The one that fits the design."""
+    icc_design: str = ""
+    """Why it fits, and how missing ratings were handled."""
+    confusion: Confusion | None = None
+
+    def alpha(self, scale: Scale) -> Estimate:
+        """Krippendorff's alpha at the scale's level: the figure that verdicts go by."""
+        return self.statistics["alpha_" + ("nominal" if scale.level == "binary" else scale.level)]
+
+
+def among_humans(ratings: Ratings, resamples: int) -> Agreement:
+    """On the items that two or more humans rated."""
+    rated = ratings.part(np.flatnonzero(ratings.counts > 1))
+    alone = "there is only one human" if ratings.identified and len(ratings.raters) < 2 else None
+    if obstacle := alone or _too_few(rated, "two human ratings"):
+        return _undefined(rated, obstacle)
+    panel = _Panel(rated, rated.value, ratings.mismatches.get(None), resamples)
+    tally, table = Tally.of(rated.item, rated.value), _complete(rated)
+    panel.add_mean("agreement", tally.equal_pairs())
+    panel.add(_reliabilities(tally), rated.groups)
+    confusion = None
+    if rated.identified and len(np.unique(rated.rater)) == 2:
+        first, second = table[1].T
+        panel.add({name: partial(f, first, second) for name, f in KAPPAS.items()}, rated.groups)
+        panel.add_pairs(first, second)
+        confusion = panel.confusion(first, second)
+    else:
+        panel.refuse((*KAPPAS, *DIFFERENCES), NOT_TWO)
+        item, count = rated.item, rated.counts[rated.item]
+        others = np.round((np.bincount(item, rated.value)[item] - rated.value) / (count - 1), 12)
+        makers = {name: partial(f, others, rated.value) for name, f in CORRELATIONS.items()}
+        panel.add(makers, rated.groups[item], 1 / count)
+    form, design = _design(rated, len(table[0]))
+    return Agreement(
+        items=len(rated.ids),
+        ratings=len(rated.value),
+        statistics=panel.statistics(),
+        icc=panel.iccs(rated.item, rated.value, *table),
+        icc_form=form,
+        icc_design=design,
+        confusion=confusion,
+    )
+
+
+def against_humans(ratings: Ratings, judge: str, resamples: int) -> Agreement:
+    """On the items that the judge and a human rated.
+
+    Kappas, alphas and agreement set the judge against each human rating, so they compare with the
+    humans' own. ICCs, correlations and differences set it against each item's mean human rating.
+    """
+    rated = ratings.part(np.flatnonzero((ratings.counts > 0) & ~np.isnan(ratings.judges[judge])))
+    if obstacle := _too_few(rated, "a rating by both a human and the judge"):
+        return _undefined(rated, obstacle)
+    own, mismatch = rated.judges[judge], ratings.mismatches.get(judge, ratings.mismatches.get(None))
+    panel = _Panel(rated, np.concatenate([rated.value, own]), mismatch, resamples)
+    beside, weights = own[rated.item], 1 / rated.counts[rated.item]
+    panel.add_mean("agreement", np.bincount(rated.item, beside == rated.value) / rated.counts)
+    # Equal pairs of ratings are pooled first, so a resample costs one pass over the ratings.
+    first, second, totals = scores.cells(rated.value, beside)
+    pairs = Tally.of(np.tile(np.arange(len(first)), 2), np.concatenate([first, second]))
+    makers = _reliabilities(pairs) | {name: partial(f, first, second) for name, f in KAPPAS.items()}
+    panel.add(makers, rated.groups[rated.item], weights, pool=totals)
+    panel.add_pairs(rated.human, own)
+    table, everyone = np.column_stack([rated.human, own]), np.arange(len(own))
+    return Agreement(
+        items=len(own),
+        ratings=len(rated.value),
+        statistics=panel.statistics(),
+        icc=panel.iccs(np.repeat(everyone, 2), table.ravel(), everyone, table),
+        icc_design="The judge and the mean human are two raters of the same items, and an offset "
+        "between them counts as disagreement. Items that lack either rating are left out.",
+        confusion=panel.confusion(rated.value, beside),
+    )
+
+
+class _Panel:
+    """Works out the statistics that the scale allows, and says why of the others."""
+
+    def __init__(
+        self, rated: Ratings, values: Floats, mismatch: str | None, resamples: int
+    ) -> None:
+        self._rated, self._resamples, self._levels = rated, resamples, np.unique(values)
+        self._found: dict[str, Estimate] = {}
+        self._mismatch = mismatch and f"undefined, because the scales do not match: {mismatch}"
+        self._unordered = _UNORDERED if rated.scale.level == "nominal" else None
+        self._discrete = bool(self._unordered) or len(self._levels) <= MAX_ORDINAL_LEVELS
+        if self._unordered:
+            self.refuse(tuple(set(STATISTICS) - set(_BY_EQUALITY)), self._unordered)
+        if self._mismatch:
+            self.refuse(tuple(set(STATISTICS) - set(CORRELATIONS)), self._mismatch)
+        if not self._discrete and rated.scale.level == "interval":
+            self.refuse(_BY_EQUALITY, "undefined, because the ratings are not in a few categories")
+        if len(self._levels) > MAX_RATIO_LEVELS or self._levels[0] < 0:
+            self.refuse(("alpha_ratio",), "undefined, because the values are negative or too many")
+
+    def refuse(self, names: tuple[str, ...], reason: str) -> None:
+        for name in names:
+            self._found.setdefault(name, Estimate(None, n=len(self._rated.ids), note=reason))
+
+    def add_mean(self, name: str, values: Floats) -> None:
+        self._found.setdefault(name, intervals.mean(values, self._rated.groups))
+
+    def add(
+        self,
+        makers: Mapping[str, Callable[[], Weighted]],
+        groups: Codes,
+        weights: "Floats | None" = None,
+        pool: Callable[[Floats], Floats] | None = None,
+    ) -> None:
+        wanted = {name: make() for name, make in makers.items() if name not in self._found}
+        found = bootstrap.estimates(
+            list(wanted.values()), groups, weights=weights, max_resamples=self._resamples, pool=pool
+        )
+        for name, estimate in zip(wanted, found, strict=True):
+            if estimate.value is None:
+                estimate = replace(estimate, note=_CONSTANT)
+            elif name not in DIFFERENCES and estimate.high is not None:
+                estimate = replace(estimate, high=max(min(estimate.high, 1.0), estimate.value))
+            self._found[name] = estimate
+
+    def add_pairs(self, first: Floats, second: Floats) -> None:
+        """The statistics of two ratings an item. Differences are the second minus the first."""
+        groups, span = self._rated.groups, float(np.ptp(self._levels))
+        cell_first, cell_second, totals = scores.cells(first, second)
+        makers = {name: partial(f, cell_first, cell_second) for name, f in CORRELATIONS.items()}
+        for name, side in (("lower_limit", -1), ("upper_limit", 1)):
+            makers[name] = partial(scores.limit_of_agreement, cell_first, cell_second, side)
+        self.add(makers, groups, pool=totals)
+        self._found.setdefault(
+            "bias", intervals.paired(second - first, groups, span or None).estimate
+        )
+
+    def statistics(self) -> dict[str, Estimate]:
+        return {name: self._found[name] for name in STATISTICS}
+
+    def iccs(self, items: Codes, values: Floats, complete: Codes, table: Floats) -> dict[str, Icc]:
+        if reason := self._unordered or self._mismatch:
+            return _no_iccs(reason)
+        groups = self._rated.groups
+        found = icc.one_way(items, values, groups, self._resamples)
+        if not table.shape[1]:
+            return _no_iccs("undefined, because the raters are not named") | found
+        return found | icc.two_way(table, groups[complete], self._resamples)
+
+    def confusion(self, first: Floats, second: Floats) -> Confusion | None:
+        if self._mismatch or not self._discrete:
+            return None
+        size = len(self._levels)
+        cell = np.searchsorted(self._levels, first) * size + np.searchsorted(self._levels, second)
+        counts = np.bincount(cell, minlength=size * size).reshape(size, size).tolist()
+        return Confusion(
+            tuple(map(self._rated.scale.name, self._levels)), tuple(map(tuple, counts))
+        )
+
+
+def _reliabilities(tally: Tally) -> dict[str, Callable[[], Weighted]]:
+    alphas = (partial(reliability.krippendorff_alpha, tally, level) for level in LEVELS)
+    fleiss = partial(reliability.fleiss_kappa, tally)
+    return dict(zip(("fleiss_kappa", *ALPHAS), (fleiss, *alphas), strict=True))
+
+
+def _complete(rated: Ratings) -> tuple[Codes, Floats]:
+    """The items that every human rated, and their ratings with a column for each human."""
+    present, column = np.unique(rated.rater, return_inverse=True)
+    if not rated.identified:
+        return np.arange(0), np.empty((0, 0))
+    is_complete = rated.counts == len(present)
+    kept, table = is_complete[rated.item], np.empty((is_complete.sum(), len(present)))
+    table[(np.cumsum(is_complete) - 1)[rated.item[kept]], column[kept]] = rated.value[kept]
+    return np.flatnonzero(is_complete), table
+
+
+def _design(rated: Ratings, complete: int) -> tuple[str, str]:
+    items = len(rated.ids)
+    if not rated.identified:
+        return "ICC(1,1)", "The raters are not named. Every item with two or more ratings is used."
+    missing = (
+        f" The one-way forms use all {items:,} items with two or more ratings, the two-way forms "
+        f"only those that everyone rated ({complete:,}). No rating is imputed."
+    )
+    if complete < MIN_COMPLETE_SHARE * items:
+        return "ICC(1,1)", f"Different humans rated different items.{missing}"
+    same = "The same humans rated the items, and stand for others like them."
+    return "ICC(2,1)", same + (missing if complete < items else " No rating of these is missing.")
+
+
+def _too_few(rated: Ratings, what: str) -> str | None:
+    if len(rated.ids) >= MIN_ITEMS:
+        return None
+    return f"fewer than {MIN_ITEMS} items have {what}" if len(rated.ids) else f"no item has {what}"
+
+
+def _undefined(rated: Ratings, obstacle: str) -> Agreement:
+    reason = f"undefined, because {obstacle}"
+    return Agreement(
+        items=len(rated.ids),
+        ratings=len(rated.value),
+        statistics=dict.fromkeys(STATISTICS, Estimate(None, n=len(rated.ids), note=reason)),
+        icc=_no_iccs(reason),
+    )
+
+
+def _no_iccs(reason: str) -> dict[str, Icc]:
+    return {
+        name: form for model in icc.MODELS for name, form in icc.undefined(model, reason).items()
+    }

@@ -1,0 +1,74 @@
+"""Reads ratings out of cells as people fill them in: numbers, yes and no, or categories."""
+
+import math
+import re
+import unicodedata
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from mfmeval.core.errors import InputError
+from mfmeval.core.metric import Floats
+from mfmeval.core.tables import parse_number
+from mfmeval.core.textfile import MAX_PROBLEMS
+
+MAX_CATEGORIES = 100
+
+_MISSING = {"", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null", "-", "--", "?", "."}
+_MISSING |= {"\N{EN DASH}", "\N{EM DASH}"}
+_TRUTH = dict.fromkeys(("yes", "y", "true", "pass", "correct", "right"), 1.0)
+_TRUTH |= dict.fromkeys(("no", "n", "false", "fail", "incorrect", "wrong"), 0.0)
+_NUMBER_LIKE = re.compile(r"[-+\N{MINUS SIGN}'=#]?[.,]?\d|[#=]|[-+]?inf(?:inity)?\Z")
+
+
+def text_of(cell: Any) -> str:
+    """A cell as text; "" for JSON's null and pandas' NaN. A whole number loses its ".0"."""
+    if isinstance(cell, str):
+        return cell.strip()
+    if isinstance(cell, float):
+        return "" if math.isnan(cell) else repr(float(cell)).removesuffix(".0")
+    return "" if cell is None else str(cell)
+
+
+def read_ratings(
+    cells: Sequence[Any], where: Callable[[int], str], *, categories: bool = True
+) -> tuple[Floats, tuple[str, ...]]:
+    """Each cell's value, NaN where it is missing, and the categories if values are their positions.
+
+    `where` gives a cell's place from its position. With `categories` false, words are an error.
+    """
+    positions: dict[str, int] = {}
+    codes = np.array([positions.setdefault(text_of(c), len(positions)) for c in cells], np.intp)
+    words = [unicodedata.normalize("NFKC", text).casefold() for text in positions]
+    given = {word for word in words if word not in _MISSING}
+    names: tuple[str, ...] = ()
+    if categories and given - {*_TRUTH, "none"} and not any(map(_NUMBER_LIKE.match, given)):
+        names = tuple(sorted(given))
+        if len(names) > MAX_CATEGORIES:
+            raise InputError(
+                f"{where(0)}: the ratings hold {len(names):,} different texts, and the limit is "
+                f"{MAX_CATEGORIES} categories. Check that every column named holds ratings."
+            )
+    known: Mapping[str, float] = {n: i for i, n in enumerate(names)} or _TRUTH | {"none": math.nan}
+    values, problems = np.full(len(words), np.nan), list[str]()
+    for code, (text, word) in enumerate(zip(positions, words, strict=True)):
+        if word in given and len(problems) < MAX_PROBLEMS:
+            try:
+                values[code] = known[word] if word in known else _number(text)
+            except InputError as error:
+                problems.append(f"{where(int(np.argmax(codes == code)))}: {error}")
+    if problems:
+        raise InputError(problems)
+    return values[codes], names
+
+
+def _number(text: str) -> float:
+    try:
+        number = parse_number(text)
+    except InputError as error:
+        hint = "" if "ambiguous" in str(error) else " Write a plain number, or leave it empty."
+        raise InputError(f"{error}{hint}") from None
+    if abs(number) > 1e15:
+        raise InputError(f"{text[:100]!r} is too large for a rating.")
+    return number
