@@ -34,11 +34,12 @@ _SHOWN = 400
 _log = logging.getLogger(__name__)
 
 # Not "quota" or "billing" alone: Gemini uses both words for a per-minute limit too.
-_SPENT = re.compile(
-    r"insufficient_quota|billing_hard_limit|billing_not_active|per.?day|daily|spending cap"
+_NO_CREDIT = re.compile(
+    r"insufficient_quota|billing_hard_limit|billing_not_active|spending cap"
     r"|credits are depleted|credit balance",
     re.IGNORECASE,
 )
+_DAILY = re.compile(r"per.?day|daily", re.IGNORECASE)
 _BAD_KEY = re.compile(
     r"API_KEY_INVALID|API key (not valid|expired)|(incorrect|invalid).api.key", re.IGNORECASE
 )
@@ -97,7 +98,7 @@ class Service:
     key: str | None = field(repr=False)
     key_variable: str
     timeout: float
-    refused: set[str] = field(default_factory=set)
+    _refused: set[str] = field(default_factory=set, init=False)
     """The parameters that it has turned out not to take."""
 
     def __post_init__(self) -> None:
@@ -127,21 +128,27 @@ class Service:
         fallbacks: Mapping[str, str | None],
     ) -> Reply:
         """Send once, and again only with a parameter renamed or left out, as `fallbacks` allows."""
+        refused: set[str] = set()
         while True:
-            named = {fallbacks[k] if k in self.refused else k: v for k, v in wanted.items()}
+            named = {
+                fallbacks[key] if key in refused or key in self._refused else key: value
+                for key, value in wanted.items()
+            }
             sent = {k: v for k, v in named.items() if k is not None and v is not None}
             try:
                 reply = await send(sent)
+                break
             except HttpError as error:
-                refused = {key for key in fallbacks if key in sent and error.refuses(key)}
-                if not refused:
+                blamed = {key for key in fallbacks if key in sent and error.refuses(key)}
+                if not blamed:
                     raise self.sort(error) from None
-                for key in refused - self.refused:
-                    then = f"sent as {fallbacks[key]}" if fallbacks[key] else "left out"
-                    _log.warning("%s does not take %s, so it is %s.", self.name, key, then)
-                self.refused.update(refused)
-            else:
-                return replace(reply, notes={**reply.notes, "sent": sent})
+                refused |= blamed
+        # Only a reply proves it: an error may have named the parameter in quoting the prompt.
+        for key in sorted(refused - self._refused):
+            then = f"sent as {fallbacks[key]}" if fallbacks[key] else "left out"
+            _log.warning("%s does not take %s, so it is %s.", self.name, key, then)
+        self._refused.update(refused)
+        return replace(reply, notes={**reply.notes, "sent": sent})
 
     def sort(self, error: HttpError) -> MfmevalError:
         """What the engine should do about a refusal."""
@@ -151,7 +158,7 @@ class Service:
             return StopRunError(f"{said} Check the key in {self.key_variable}.")
         if status == 413 or (status < 500 and _TOO_LARGE.search(text)):
             return CaseError(f"{said} Nothing was left out: send fewer or smaller pictures.")
-        if status == 402 or (status in (400, 403, 429) and _SPENT.search(text)):
+        if status == 402 or _NO_CREDIT.search(text) or (status == 429 and _DAILY.search(text)):
             return StopRunError(f"{said} The quota is spent. Run again when it is renewed.")
         if status == 429:
             return SlowDownError(said, wait)

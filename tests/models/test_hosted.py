@@ -184,6 +184,15 @@ def test_requests_in_flight_all_survive_a_refused_parameter(chat):
     assert len({call.raw for call in chat.calls}) == chat.count
 
 
+def test_an_error_that_quotes_a_prompt_changes_no_later_request(chat, caplog):
+    refusal = Http(400, "Unsupported image after: What is the temperature?")
+    chat.handler = lambda call: refusal if call.images else "A"
+    bad, good = (Request.user(part, temperature=0.0) for part in (Image(b"x"), "x"))
+    failure, reply = outcomes(chat, bad, good)
+    assert type(failure) is CaseError and reply.notes["sent"] == {"temperature": 0.0}
+    assert not caplog.text
+
+
 def test_gemini_does_without_probabilities_where_they_are_off(google):
     off = error(400, "Logprobs is not enabled for this model", status="INVALID_ARGUMENT")
     reply = outcome(google, lambda call: off if b"ogprobs" in call.raw else "yes", YES_NO)
@@ -277,6 +286,7 @@ SORTED = [
     (Http(403), StopRunError, None),
     (Http(404, "The model does not exist"), StopRunError, None),
     (Http(400, "Invalid image."), CaseError, None),
+    (Http(400, "Cannot read the input: How many eggs per day?"), CaseError, None),
 ]
 
 
