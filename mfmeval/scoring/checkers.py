@@ -14,9 +14,10 @@ from mfmeval.core.metric import Floats, Metric
 from mfmeval.core.strategy import Attempt, Question
 from mfmeval.core.tables import parse_number
 from mfmeval.scoring.extract import final_answer
-from mfmeval.scoring.extract_choice import options_of, read_choice, read_choices
+from mfmeval.scoring.extract_choice import read_choice, read_choices
 from mfmeval.scoring.extract_number import read_number, read_order
 from mfmeval.scoring.extract_yes_no import YES_NO_WORDS, read_yes_no
+from mfmeval.scoring.options import options_of
 from mfmeval.scoring.words import ARTICLES, normal_form, words
 
 if TYPE_CHECKING:
@@ -38,8 +39,7 @@ class _Rule(Checker):
 
     def prepare(self, case: Case) -> Case:
         gold = None if case.answer is None else self.normal_gold(case)
-        same = gold == case.answer and type(gold) is type(case.answer)
-        return case if same else replace(case, answer=gold)
+        return case if repr(gold) == repr(case.answer) else replace(case, answer=gold)
 
     def check(self, case: Case, attempt: Attempt) -> Score:
         if case.answer is None:
@@ -217,7 +217,7 @@ class Sorting(_Rule):
         return read_order(text, question.choices, complete=complete)
 
     def normal_gold(self, case: Case) -> Answer:
-        text = ", ".join(map(_as_text, _as_list(case.answer)))
+        text = ", ".join(map(_as_text, _as_list(case.answer))).replace("|", ",")
         order = read_order(text, case.choices) or []
         distinct = len(set(order)) == len(order) >= max(2, len(_SEPARATOR.split(text)))
         if isinstance(case.answer, list) and set(case.answer) <= set(case.choices):
@@ -282,7 +282,7 @@ def _as_list(value: Any) -> list[Any]:
 def _as_text(value: Any) -> str:
     if not isinstance(value, str | int | float):
         raise InputError(f"the answer {str(value)[:100]} should be a text or a number.")
-    return str(value)
+    return str(value).removesuffix(".0") if isinstance(value, float) else str(value)
 
 
 def _open_form(text: str) -> tuple[str, ...]:

@@ -61,6 +61,8 @@ _REWRITES = [
         (r"\\(?:text|math)(?:bf|rm|it|sf|tt|normal)?\s?" + _BRACED, r"\1"),
         (r"\\(?:text|math)(?:bf|rm|it|sf|tt|normal)?\s?" + _BRACED, r"\1"),  # one inside another
         (r"\\(?:boxed|fbox)\s?" + _BRACED, "\u27e6\\1\u27e7"),
+        (r"\u27e7(,| ?,? (?:and|or)) \u27e6", r"\1 "),
+        (r"\A\s*+assistant: ", ""),
         (r"\\[dt]?frac\{(-?[\d.]{1,20})\}\{([\d.]{1,20})\}", r"\1/\2"),
         (r"\\[,;!: ]|\\q?quad", " "),
         (r"\^\{?\\circ\}?", "\N{DEGREE SIGN}"),
@@ -78,13 +80,13 @@ _CUE = re.compile(
       (?P<label>
         (?:^|(?<=[.!?,{{\[(])|(?<=[.!?,]\ ))[^\w\n]{{0,6}}
         (?:(?:the|my|so|short|direct|selected|{_SURE})[ _]){{0,3}}
-        (?:answer(?:s|\(s\))?["']?\ ?(?:[:=]|-\ |$)|\u7b54\u6848\ ?:)
+        (?:ans(?:wer(?:s|\(s\))?)?["']?\ ?(?:[:=]|-\ |$)|\u7b54\u6848\ ?:)
       | \bfinal[ _]answer["']?\ ?: )
     | (?P<box>\u27e6)
     | (?P<phrase>
         \b(?:answers?|(?:{_SURE}|my)\ (?:option|choice|letter|response|
              selection|statement|order|sequence)s?(?:\ letter)?)
-        (?:\ (?:to|for|from|among|based|that|here)\b[^.:\n]{{0,80}}?)?
+        (?:\ (?:to|for|from|among|based|that|here)\b(?:"[^"\n]{{0,200}}+"|[^.:\n"]){{0,80}}?)?
         \ {_ADVERB}(?:is|are|(?:would|should|must|will|seems\ to|appears\ to)\ be)\b
         ,?\ ?{_ADVERB}
       | \b(?:answer|conclusion|verdict|choice|final\ \w{{1,10}}|correct\ options?)\ ?:
@@ -93,20 +95,33 @@ _CUE = re.compile(
       | \u7b54\u6848[\u662f\u4e3a]|\u6545\u9009
       | \b(?:wait|actually|correction|I\ mean|on\ second\ thought)[,:.!]?\ (?:it's\ |it\ is\ )?
         (?=\(?\w{{1,3}}\)?[.!]?\ ?$) )
+    | (?P<aside>
+        \b(?:so|therefore|thus|hence|it's|it\ is|it\ must\ be|I\ think|I\ believe|my\ guess\ is)
+        ,?[ ]
+        (?=\(?(?:(?-i:[A-Z])|yes|no)\)?[.!]?\ ?$) )
     """,
     re.IGNORECASE | re.MULTILINE | re.VERBOSE,
 )
 _CONDITION = re.compile(
-    r"\b(?:if|unless|whether|otherwise|suppose|had|were|might|(?:may|could) (?:think|say|argue)"
-    r"|initially|at first|(?:not|n't) (?:think|believe|mean|sure)|for example|e\.g)\b",
+    r"\b(?:if|unless|otherwise|suppose|had|were|might|initially|at first|for example|e\.g)\b", re.I
+)
+# What comes before a cue that is not the speaker's own answer.
+_DISOWNED = re.compile(
+    r"(?:\b(?:wrong|incorrect|false|least|worst|second|next|other|alternative|your)[ -]"
+    r"(?:\w{1,12} )?|(?:\bwhether|\bdoubt|(?:\bnot|n't) (?:think|believe|mean|sure|say)"
+    r"|\b(?:some|others|people|one|you) (?:\w{1,9} )?(?:think|say|argue|assume))"
+    r"(?: that)?(?: the)? )\Z",
     re.IGNORECASE,
 )
+_NEXT_TURN = re.compile(r"\n(?:Question|Q|User|Human) ?:")
 _SENTENCE_END = re.compile(r"(?<=[.!?])[\"')]?\s++|\n\s*+")
 _FINISHED = re.compile(
     r"(?<!\d)[.!]\Z|[.!?]\s|\n|\u27e7|[\"\]][,}]| (?:because|since)\b|\b(?:yes|no),", re.IGNORECASE
 )
 _CONCLUDES = re.compile(
-    r"\W{0,5}(?:therefore|thus|hence|so|overall|in (?:conclusion|summary|total)|finally)\b", re.I
+    r"\W{0,5}(?:therefore|thus|hence|so|overall|in (?:conclusion|summary|total)|finally"
+    r"|total(?=:))\b",
+    re.IGNORECASE,
 )
 
 
@@ -170,9 +185,18 @@ def prepare(reply: str, *, complete: bool = True) -> str:
             pieces += [reply[position:start], f"\nAnswer: {_spoken(found[0])}\n"]
             position = end
     text = plain("".join([*pieces, reply[position:]]))
+    if (turn := _NEXT_TURN.search(text)) and _is_over(text[: turn.start()], text[turn.end() :]):
+        return text[: turn.start()].strip()
     if not complete:
         text = text[: max((end.end() for end in _FINISHED.finditer(text)), default=0)]
     return text.strip()
+
+
+def _is_over(before: str, after: str) -> bool:
+    """Whether a model has answered and runs on into a question of its own making."""
+    answered = len(before.split()) == 1 or any(cue["label"] for cue in _CUE.finditer(before))
+    own_steps = _NEXT_TURN.match(f"\n{before.lstrip()}") or "final answer" in after.lower()
+    return answered and not own_steps and not before.rstrip().endswith(":")
 
 
 def _spoken(value: Any) -> str:
@@ -195,8 +219,10 @@ def statements(text: str) -> list[Statement]:
             found.append(Statement(said, "label"))
             continue
         lead_in = _SENTENCE_END.split(text[max(0, cue.start() - 200) : cue.start()])[-1]
-        hedged = _CONDITION.search(lead_in) or sentences(said[:200])[0].endswith("?")
-        found.append(Statement(said, "hedge" if hedged else "phrase"))
+        claim = sentences(said[:200])[0]
+        if not (_DISOWNED.search(lead_in[-40:]) or claim.endswith("?")):
+            hedged = cue["aside"] or _CONDITION.search(lead_in) or re.match(r"\S++ if ", claim)
+            found.append(Statement(said, "hedge" if hedged else "phrase"))
     return found
 
 

@@ -2,21 +2,16 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from functools import lru_cache
+from typing import NamedTuple
 
-from mfmeval.core.case import letters
 from mfmeval.scoring import extract
 from mfmeval.scoring.extract import Statement, Unclear, agreed, first_clear, sentences
-from mfmeval.scoring.words import ARTICLES, DOUBT, NEGATION, Word, normal_form, topic, words
+from mfmeval.scoring.options import AFTER_LETTER, INTRODUCERS, Options, Run, options_of
+from mfmeval.scoring.words import DOUBT, NEGATION, topic, words
 
 SHORT_REPLY_WORDS = 25
 """Up to this length, naming one option's text is picking it."""
 
-_INTRODUCERS = {"option", "options", "choice", "choices", "letter", "both", "only"}
-_JOINERS = {"and", "or", "then", ">", "<", "+", "\N{RIGHTWARDS ARROW}", "*", "\N{BULLET}"}
-_AFTER_LETTER = {"and", "or", "because", "since", "as", "is", "are", "for", "which", "seems"}
-_VERBS = {"is", "was", "would", "does", "isn't", "doesn't", "has", "can", "cannot"}
 _NONE = re.compile(
     r"\W{0,3}?(?:\[\s?\]|(?:none|neither|nothing|no options?)"
     r"(?: of (?:them|these|the \w++)(?: options)?)?(?: (?:is|are) \w++| appl\w++)?"
@@ -31,163 +26,26 @@ _RIGHT = re.compile(
 )
 _WRONG = re.compile(
     r"\b(?:incorrect|wrong|false|unlikely|ruled? out|eliminat\w++|exclud\w++|except|rather than"
-    r"|instead of)\b|[\u274c\u2717]",
+    r"|instead of|(?:all|anything) but|impossible|tempting|not (?:correct|right|true)|reject\w*+"
+    r"|le(?:ss|ast) likely)\b|[\u274c\u2717]",
     re.IGNORECASE,
 )
+_DESCRIBES = re.compile(r"\b[A-Z]\)? (?:says|states|claims|reads)\b")
+_RANGE = re.compile(r"(?<=\b[A-Z])(?:-| to | through )(?=[A-Z]\b(?![ -]\w))")
 
 
-@dataclass(slots=True)
-class _Run:
-    """Options named one after another, and the index of the first word after them."""
-
-    picks: list[str] = field(default_factory=list)
-    end: int = 0
-    lettered: bool = False
-    either: bool = False
-
-
-class Options:
-    """A question's options, ready to be found in text."""
-
-    def __init__(self, choices: tuple[str, ...]) -> None:
-        self.letters = dict(zip(letters(len(choices)), map(normal_form, choices), strict=True))
-        self._by_first: dict[str, list[str]] = {}
-        for letter, keys in self.letters.items():
-            if keys:
-                self._by_first.setdefault(keys[0], []).append(letter)
-
-    def text_at(self, said: list[Word], start: int) -> tuple[list[str], int]:
-        """The options with the longest text that begins at a word, and where that ends."""
-        for at in (start, start + 1):
-            fitting = [
-                letter
-                for letter in (self._by_first.get(said[at].key, ()) if at < len(said) else ())
-                if self.letters[letter]
-                == tuple(word.key for word in said[at : at + len(self.letters[letter])])
-            ]
-            if fitting:
-                size = max(len(self.letters[letter]) for letter in fitting)
-                return [each for each in fitting if len(self.letters[each]) == size], at + size
-            if at >= len(said) or said[at].key not in ARTICLES or said[at].after != " ":
-                break
-        return [], start
-
-    def letter_at(self, said: list[Word], at: int) -> list[str]:
-        """The letter that a word is, unless it is an article, a pronoun or an abbreviation."""
-        word, last = said[at], at + 1 == len(said)
-        name = word.text.upper()
-        if not last and word.after in ("", ".", "-") and not _closes(said, at, name, self):
-            return []
-        stands_alone = last or word.after != " "
-        if name not in self.letters:
-            together = word.text.isupper() and len(self.letters) <= 26 and stands_alone
-            valid = len(set(name)) == len(name) and set(name) <= self.letters.keys()
-            return list(name) if together and valid else []
-        if word.text.islower():
-            fine = stands_alone or said[at + 1].key in ("and", "or")
-            return [name] if fine and (len(name) == 1 or len(said) == 1) else []
-        if stands_alone or name not in ("A", "I") or (at and said[at - 1].key in _INTRODUCERS):
-            return [name]
-        following = said[at + 1]
-        fine = following.key in _AFTER_LETTER | _JOINERS or following.text in self.letters
-        return [name] if fine else []
-
-    def item_at(self, said: list[Word], at: int) -> tuple[list[str], int, bool]:
-        """One option as a letter, a text or both; its end; whether it had a letter."""
-        by_text, end = self.text_at(said, at)
-        by_letter = self.letter_at(said, at)
-        if by_text and (not by_letter or end > at + 1 or len(by_letter) > 1):
-            own, own_end = self.text_at(said, at + 1)
-            if not (by_letter and by_letter[0] in own and own_end >= end):
-                return by_text, end, False
-        if not by_letter:
-            return [], at, False
-        own, end = self.text_at(said, at + 1)
-        return by_letter, end if by_letter[0] in own else at + 1, True
-
-    def run_at(self, said: list[Word], at: int = 0, *, lines: bool = False) -> _Run:
-        """The options listed from a word on. `lines` lets the list go on over line ends."""
-        run, either = _Run(end=at), False
-        while at < len(said):
-            gap = said[at].before
-            if run.picks and (("\n" in gap and not lines) or "\n\n" in gap):
-                break
-            picks, end, lettered = self.item_at(said, at)
-            if not picks:
-                if said[at].key not in _INTRODUCERS | _JOINERS:
-                    break
-                either, at = either or said[at].key == "or", at + 1
-                continue
-            if run.picks and not _continues(said, at, end, lettered, run):
-                break
-            run.picks += picks
-            run.either |= either
-            run.lettered |= lettered
-            run.end = at = end
-        return run
-
-    def mentioned(self, said: list[Word]) -> list[str]:
-        """The options whose text occurs anywhere."""
-        found, at = [], 0
-        while at < len(said):
-            picks, end = self.text_at(said, at)
-            found += picks
-            at = max(end, at + 1)
-        return found
-
-    def marked(self, said: list[Word]) -> list[str]:
-        """The letters that are plainly options: `option B`, `(B)`, or `B` before its own text."""
-        found = []
-        for at, word in enumerate(said):
-            if word.text in self.letters and (
-                (at and said[at - 1].key in _INTRODUCERS)
-                or (word.before.endswith(" (") and word.after.startswith(")"))
-                or (word.after != " " and word.text in self.text_at(said, at + 1)[0])
-            ):
-                found += self.run_at(said[at : at + 100]).picks
-        return found
-
-
-def _closes(said: list[Word], at: int, name: str, options: Options) -> bool:
-    """Whether a letter glued to the next word is still an option, as in `B.Blue` or `B-A-C`."""
-    following = said[at + 1].text
-    return (
-        name in options.text_at(said, at + 1)[0]
-        or (said[at].after == "-" and following in options.letters)
-        or not following.isascii()
-        or following in _JOINERS
-    )
-
-
-def _continues(said: list[Word], at: int, end: int, lettered: bool, run: _Run) -> bool:
-    """Whether an option belongs to the list before it, rather than to a remark."""
-    gap = said[at].before
-    if "\n" in gap:
-        return True
-    if "." in gap or (end < len(said) and said[end].key in _VERBS and said[at - 1].key != "or"):
-        return False
-    ends_there = end == len(said) or said[end].before != " " or said[end].key in _JOINERS
-    return lettered or ends_there or said[end].key == "are"
-
-
-@lru_cache(maxsize=1024)
-def options_of(choices: tuple[str, ...]) -> Options:
-    return Options(choices)
-
-
-def _one(picks: Sequence[str]) -> str | Unclear | None:
-    return agreed(picks)
-
-
-def _whole(line: str, options: Options) -> _Run:
+def _whole(line: str, options: Options) -> Run:
     """The options that a line consists of, with nothing else."""
     said = words(line)
     run = options.run_at(said)
-    return run if run.end == len(said) and not line.endswith("?") else _Run()
+    return run if run.end == len(said) and not line.endswith("?") else Run()
 
 
 def _asserted(sentence: str, options: Options) -> list[str]:
     """The options that a sentence names, unless it doubts or denies them."""
+    if _DESCRIBES.search(sentence):
+        return []
+    sentence = re.sub(r", not (?!sure|that|only)[^,]{1,60}\Z", ".", sentence)
     said = words(sentence)
     picks = options.marked(said) or options.mentioned(said)
     own = {key for letter in set(picks) for key in options.letters[letter]}
@@ -195,31 +53,46 @@ def _asserted(sentence: str, options: Options) -> list[str]:
     return [] if NEGATION.search(rest) or DOUBT.search(rest) or _WRONG.search(rest) else picks
 
 
-def _in_statement(statement: Statement, options: Options, *, lines: bool) -> _Run:
+def _in_statement(statement: Statement, options: Options, *, lines: bool) -> Run:
     said = words(statement.text[:5000])
     run = options.run_at(said, lines=lines)
     first = sentences(statement.text)[0]
     if run.picks and not run.lettered and run.end < len(words(first)):
         # "The answer is none of these" and "red or maybe blue" only begin like an option.
-        run = run if said[run.end].before != " " or said[run.end].key in _AFTER_LETTER else _Run()
+        run = run if said[run.end].before != " " or said[run.end].key in AFTER_LETTER else Run()
     if run.picks:
         return run
+    if re.fullmatch(r"\(?[A-Z]\)?\.?", first):  # a letter that no option has withdraws the others
+        return Run(["", first], either=True)
     if statement.cue == "label" or len(first) < 40 or options.marked(words(first)):
-        return _Run(_asserted(first, options), either=" or " in first)
-    return _Run()
+        return Run(_asserted(first, options), either=" or " in first)
+    return Run()
 
 
-def _listed(text: str, options: Options) -> list[tuple[list[str], str]]:
-    """The sentences and lines that open with a lettered option."""
+class _Line(NamedTuple):
+    picks: list[str]
+    text: str
+    remark: str
+    """The rest of the options' sentence, or a short one after it."""
+
+    @property
+    def rejects(self) -> bool:
+        return self.remark.lower() == "no" or bool(_WRONG.search(self.remark))
+
+
+def _listed(text: str, options: Options) -> list[_Line]:
+    """The lines that open with a lettered option."""
     found = []
     for line in text.split("\n"):
         said = words(line[:1000])
         run = options.run_at(said)
-        opens = run.lettered and (
-            run.end == len(said) or said[0].after != " " or said[0].key in _INTRODUCERS
-        )
-        if opens:
-            found.append((run.picks, line))
+        if run.lettered and (
+            run.end == len(said) or said[0].after != " " or said[0].key in INTRODUCERS
+        ):
+            rest = "".join(word.text + word.after for word in said[run.end :])
+            remark = sentences(rest)[0].rstrip(". ")
+            moves_on = run.end > 1 and "." in said[run.end - 1].after and len(remark.split()) > 5
+            found.append(_Line(run.picks, line, "" if moves_on else remark))
     return found
 
 
@@ -228,6 +101,9 @@ def _approved(text: str, options: Options) -> list[str]:
     found = []
     for line in text.split("\n"):
         opening = _listed(line, options)
+        if opening and opening[0].remark.lower() in ("yes", "correct", "true", "right"):
+            found += opening[0].picks
+            continue
         for part in [line] if opening and not _WRONG.search(line) else re.split(r"[.;,] ", line):
             right = _RIGHT.search(part)
             if right and not (DOUBT.search(part) or _WRONG.search(part)):
@@ -240,18 +116,22 @@ def _opening(text: str, options: Options, complete: bool) -> str | Unclear | Non
     """The option that has a line to itself, or else the only one that opens a line."""
     lines = [line for line in text.split("\n") if line.strip()]
     listed = _listed(text, options)
-    alone = [pick for _, line in listed for pick in _whole(line, options).picks]
+    alone = [pick for line in listed for pick in _whole(line.text, options).picks]
     if not complete:
         alone = _whole(lines[0], options).picks if lines and len(listed) <= 1 else []
-        return _one(alone)
-    for line in lines[:1] + lines[-1:]:
-        if line not in [each for _, each in listed]:
-            alone += _whole(line, options).picks if not listed else []
+        return agreed(alone)
+    if not listed:
+        alone = [pick for line in lines[:1] + lines[-1:] for pick in _whole(line, options).picks]
+    bare = [line.picks[0] for line in listed if len(words(line.text)) == 1]
+    if len(bare) == 1 and listed[-1].picks == bare and listed[-1].text == lines[-1]:
+        return bare[0]
     if len(set(alone)) == 1:
         return alone[0]
-    if len({pick for picks, _ in listed for pick in picks}) == 1:
-        picks, line = listed[0]
-        return None if _WRONG.search(sentences(line[4:])[0]) else picks[0]
+    if len({pick for line in listed for pick in line.picks}) == 1:
+        line = listed[0]
+        # In "Option B is...", what is said of it decides.
+        talks = re.match(r"\W*+\w{6,7} \(?\w\)? \w", line.text) and line.remark
+        return None if line.rejects or talks else line.picks[0]
     return None
 
 
@@ -267,11 +147,8 @@ def _in_prose(text: str, options: Options, question: str) -> list[str]:
             for pick in _asserted(part, options)
         ]
     if len(text.split()) <= SHORT_REPLY_WORDS:
-        return (
-            [pick for part in parts for pick in _asserted(part, options)]
-            if not DOUBT.search(text)
-            else []
-        )
+        wavers = DOUBT.search(text) or ", but " in text
+        return [] if wavers else [pick for part in parts for pick in _asserted(part, options)]
     if picks := _whole(parts[0], options).picks:
         return picks
     asked = set(topic(question))
@@ -290,20 +167,20 @@ def read_choice(
         block = statement.text.partition("\n\n")[0]
         if run.lettered and len(set(options.run_at(words(block), lines=True).picks)) > 1:
             bare = [line for line in block.split("\n")[:2] if _whole(line, options).picks]
-            return Unclear.SEVERAL if len(bare) > 1 else _one(run.picks)
-        return _one(run.picks)
+            return Unclear.SEVERAL if len(bare) > 1 else agreed(run.picks)
+        return agreed(run.picks)
 
     if not complete:
         return first_clear(
             lambda: extract.stated(text, read), lambda: _opening(text, options, False)
         )
     return first_clear(
-        lambda: _one(_whole(text, options).picks),
+        lambda: agreed(_whole(text, options).picks),
         lambda: extract.stated(text, read),
         lambda: _opening(text, options, True),
-        lambda: _one(_approved(text, options)),
+        lambda: agreed(_approved(text, options)),
         lambda: extract.supposed(text, read),
-        lambda: _one(_in_prose(text, options, question)),
+        lambda: agreed(_in_prose(text, options, question)),
     )
 
 
@@ -311,7 +188,8 @@ def read_choices(
     reply: str, choices: Sequence[str], question: str = "", *, complete: bool = True
 ) -> list[str] | None:
     """The letters of all the options that a reply picks, in the options' order."""
-    options, text = options_of(tuple(choices)), extract.prepare(reply, complete=complete)
+    options = options_of(tuple(choices))
+    text = _RANGE.sub(" or ", extract.prepare(reply, complete=complete))  # is B in "A-C"?
 
     def chosen(picks: list[str], either: bool = False) -> list[str] | Unclear | None:
         if either and len(set(picks)) > 1:
@@ -328,11 +206,11 @@ def read_choices(
             _whole(block.split("\n")[0], options).picks
         ) > 1:
             return chosen(options.run_at(words(block)).picks or run.picks, run.either)
-        if len(listed) > 1 and any(_WRONG.search(line) for _, line in listed):
+        if len(listed) > 1 and any(line.rejects for line in listed):
             return chosen(_approved(block, options)) or Unclear.SEVERAL
         if not complete and text.endswith(block) and len(listed) > 1:
             return Unclear.SEVERAL
-        return chosen(run.picks + [pick for picks, _ in listed for pick in picks], run.either)
+        return chosen(run.picks + [pick for line in listed for pick in line.picks], run.either)
 
     def edge(line: str) -> list[str] | Unclear | None:
         run = _whole(line, options)
@@ -340,10 +218,8 @@ def read_choices(
 
     def in_list() -> list[str] | Unclear | None:
         listed = _listed(text, options)
-        if all(_whole(line, options).picks for _, line in listed) or len(listed) == 1:
-            return chosen(
-                [pick for picks, line in listed if not _WRONG.search(line) for pick in picks]
-            )
+        if all(_whole(line.text, options).picks for line in listed) or len(listed) == 1:
+            return chosen([pick for line in listed if not line.rejects for pick in line.picks])
         return None
 
     if not complete:

@@ -15,7 +15,7 @@ _OPENS = re.compile(
     rf"\W{{0,6}}(?:(?:option )?\(?[AB][).:,]{{1,2}} ?\W?)?"
     r"(?P<turn>(?:so|therefore|thus|hence|overall|actually|wait|in (?:short|conclusion)),? )?"
     r"(?:(?:based on|from|looking at) [^,.\n]{1,60}, )?"
-    r"(?:(?:probably|likely|most likely|definitely|clearly|well|a|a clear),? )?\"?"
+    r"(?:(?:probably|likely|most likely|definitely|absolutely|clearly|well|a|a clear),? )?\"?"
     rf"(?P<word>{_EITHER})"
     rf"(?:(?P<both>\"?(?: ?/ ?|,? (?:or|and) )\"?(?:{_EITHER})\b(?! [a-z]))"
     r"|(?= ?(?:[^\w\s'-]|- |$)|'| (?:it|the|there|this|they|because|since|as|but|I)\b))",
@@ -23,14 +23,24 @@ _OPENS = re.compile(
 )
 _SAYS_THAT = re.compile(r"\b(?:statement|claim) is (true|false)\b", re.IGNORECASE)
 _ASKS = re.compile(r"(?:is|are|was|were|do|does|did|has|have|will|can)\b[^?]*+\?", re.IGNORECASE)
-_CONTRAST = re.compile(r"\b(?:but|however|although|only|almost|nearly|false|would)\b", re.I)
+_CONTRAST = re.compile(
+    r"\b(?:but|however|although|only|almost|nearly|false|would|may|could|doubt\w*|unlikely"
+    r"|(?:im)?possibl[ey])\b",
+    re.IGNORECASE,
+)
+_CANNOT_TELL = re.compile(
+    r"\W{1,3}I(?: can ?not| can't| do not| don't) (?:tell|say|know|determine)"
+)
+_FLAGS = {"detected", "present", "found", "exist", "occurred", "contain"}
 
 
 def _opening(text: str) -> str | Unclear | None:
     found = _OPENS.match(text)
     if found is None:
         return None
-    return Unclear.SEVERAL if found["both"] else YES_NO_WORDS.get(found["word"].casefold())
+    if found["both"] or _CANNOT_TELL.match(text, found.end()):
+        return Unclear.SEVERAL
+    return YES_NO_WORDS.get(found["word"].casefold())
 
 
 def _in_statement(statement: Statement) -> str | Unclear | None:
@@ -46,7 +56,7 @@ def _in_json(reply: str, question: str) -> str | Unclear | None:
             for value in extract.json_values(reply)[-1:]
             if isinstance(value, dict)
             for key, member in value.items()
-            if asked.intersection(topic(key)) and not NEGATION.search(key.replace("_", " "))
+            if (about := set(topic(key)) - _FLAGS) and about <= asked
         ]
     )
 

@@ -44,7 +44,7 @@ async def judge_reply(
         reply = await ask(replace(request, temperature=temperature), draw * TRIES + attempt)
         if reply.stop == "blocked":
             continue
-        own = "\n".join(line for line in reply.said.split("\n") if not line.startswith(">"))
+        own = "\n".join(line for line in reply.said.splitlines() if not line.startswith(">"))
         point = read_grade(own, rubric.scale, labels, complete=reply.stop == "end", echoes=echoes)
         if point is not None:
             return Verdict(rubric.value(point), point, reply.said)
@@ -81,7 +81,8 @@ def _pose(
     options = [f"{name}. {text}" for name, text in zip(names, question.choices, strict=True)]
     asked, golds = _quote("\n".join([question.text, *options])), map(_quote, gold_answers(case))
     texts = {"asked": asked, "golds": list(golds), "reply": _quote(reply_text)}
-    planted = grades(extract.prepare("\n".join([question.text, reply_text])), rubric.scale)
+    quoted = (extract.prepare("\n".join(text.splitlines())) for text in (question.text, reply_text))
+    planted = [grade for text in quoted for grade in grades(text, rubric.scale)]
     free = [label for label in GRADE_LABELS if all(label != grade.label for grade in planted)]
     label = free[0] if free else f"mark{digest(reply_text)[:6]}"
     request = _template().request(
@@ -92,7 +93,8 @@ def _pose(
         scale=[f"{point:g}" for point in rubric.scale],
         label=label.capitalize(),
     )
-    return request, (label, *GRADE_LABELS), {grade.value for grade in planted}
+    echoes = {read_grade(reply_text, rubric.scale), *(grade.value for grade in planted)} - {None}
+    return request, (label, *GRADE_LABELS), echoes
 
 
 def _quote(text: str) -> str:

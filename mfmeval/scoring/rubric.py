@@ -108,13 +108,14 @@ def load_rubric(spec: str | Path, folder: Path = Path()) -> Rubric:
 def _scale(given: object, path: Path) -> tuple[float, ...]:
     try:
         items = given if isinstance(given, list) else str(given).strip("[]").split(",")
-        points = sorted(float(str(item)) for item in items)
+        points = [float(str(item)) for item in items]
     except ValueError:
         points = []
-    if not (2 <= len(points) == len(set(points)) <= MAX_POINTS and math.isfinite(sum(points))):
+    rising = points == sorted(set(points)) and math.isfinite(sum(points))
+    if not (rising and 2 <= len(points) <= MAX_POINTS):
         raise InputError(
-            f"{path}: the scale should list 2 to {MAX_POINTS} different numbers, "
-            f"such as [0, 0.5, 1], but is {given!r:.60}."
+            f"{path}: the scale should list 2 to {MAX_POINTS} different numbers in order, "
+            f"lowest and worst first, such as [0, 0.5, 1], but is {given!r:.60}."
         )
     return tuple(points)
 

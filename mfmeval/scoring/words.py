@@ -29,7 +29,7 @@ _FUNCTION_WORDS = re.compile(
 NEGATION = re.compile(r"\b(?:not|no|never|neither|nor|cannot|none|nothing)\b|n't\b", re.IGNORECASE)
 DOUBT = re.compile(
     r"\?|\b(?:whether|if|unless|unclear|unable|unsure|uncertain|impossible to|hard to|difficult to"
-    r"|sorry|maybe|perhaps|might|depends|(?:not|n't|cannot)(?: \w++){0,2} "
+    r"|sorry|need to|maybe|perhaps|might|depends|(?:not|n't|cannot)(?: \w++){0,2} "
     r"(?:tell|determined?|say|sure|know|answer|provide|possible to))\b",
     re.IGNORECASE,
 )

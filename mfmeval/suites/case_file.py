@@ -23,11 +23,11 @@ MAX_MEDIA = 1000
 
 _OBJECTS = ("tags", "context", "reference")
 _OTHER_NAMES = {
-    "choices": ("options", "a", "optiona", "choicea", "option1", "choice1"),
+    "choices": ("options", "a", "optiona", "choicea", "option"),
     "answer": ("gold", "label", "target", "expected", "groundtruth", "correctanswer", "solution"),
     "media": ("image", "images", "video", "videos", "imagepath", "videopath", "img", "frames"),
 }
-_NUMBER = re.compile(r"[-+\u2212]?[\d.,]{1,40}(?:[eE][-+]?\d{1,3})?")
+_NUMBER = re.compile(r"[-+\u2212]?\.?\d[\d.,]{0,40}(?:[eE][-+]?\d{1,3})?")
 
 
 class CaseFile:
@@ -66,13 +66,16 @@ class CaseFile:
                 raise InputError(f"{field} has more entries than the limit of {limit:,}.")
         choices = tuple(map(label, row.get("choices", ())))
         kind = _kind(row["kind"]) if "kind" in row else _infer_kind(row.get("answer"), choices)
+        answer = row.get("answer")
+        if kind == "open" and isinstance(answer, str) and "|" in answer and not self._table.typed:
+            answer = answer.split("|")
         if "tolerance" in row and kind != "number":
             raise InputError(f"a tolerance applies to number cases, and this is {kind}.")
         case = Case(
             id=label(row.get("id", "")),
             kind=kind,
             question=row["question"],
-            answer=row.get("answer"),
+            answer=answer,
             choices=choices,
             media=tuple(map(self._medium, row.get("media", ()))),
             tags={k: label(v) for k, v in row.get("tags", {}).items() if v not in (None, "")},
@@ -98,6 +101,8 @@ class CaseFile:
                     value = value if (inner := cells.structure(value)) is None else inner
                 if isinstance(row.setdefault(field, {}), dict):
                     row[field][key] = value
+        if isinstance(row.get("choices"), list):
+            row["choices"] = [c.strip() if isinstance(c, str) else c for c in row["choices"]]
         if "media" in row:
             entries = row["media"] if isinstance(row["media"], list) else [row["media"]]
             row["media"] = [_typed_entry(entry) for entry in entries]
@@ -105,7 +110,10 @@ class CaseFile:
 
     def _from_text(self, field: str, text: str) -> Any:
         if field in ("choices", "media"):
-            return cells.as_list(text, field)
+            items = cells.as_list(text, field)
+            if field == "choices" and items == [text]:
+                raise InputError("choices holds only one option. In a cell, part them with |.")
+            return items
         if field in _OBJECTS:
             return cells.as_object(text, field)
         if field == "tolerance":
@@ -173,7 +181,7 @@ def _refuse_misspelt(table: Table, unused: list[str]) -> None:
     """Passing over such a column would run the cases without their media, options or answers."""
     problems = []
     for column in unused:
-        name = fold(column)
+        name = fold(column).rstrip("0123456789")
         meant = [field for field, names in _OTHER_NAMES.items() if name in names]
         for field in meant or get_close_matches(name[:40], FIELDS, n=1, cutoff=0.8):
             lacking = (n for n, row in enumerate(table.rows) if field not in row)
@@ -193,7 +201,9 @@ def _kind(given: str) -> str:
 
 def _infer_kind(answer: Any, choices: tuple[str, ...]) -> str:
     items = [label(item) for item in answer] if isinstance(answer, list) else [label(answer)]
-    places = items if isinstance(answer, list) else re.split(r"[,;] ?", items[0])
+    places = (
+        items if isinstance(answer, list) else re.split(r"[,;|] ?", items[0].replace(" |", "|"))
+    )
     is_order = len(places) > 1 and set(places) == {str(n + 1) for n in range(len(places))}
     if choices and not isinstance(answer, list):
         return "sorting" if is_order and items[0] not in choices else "single_choice"

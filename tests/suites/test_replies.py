@@ -1,0 +1,50 @@
+import pytest
+
+from mfmeval.core.case import Case
+from mfmeval.core.errors import InputError
+from mfmeval.core.suite import Recorded, Suite
+from mfmeval.suites.replies import read_replies
+
+SUITE = Suite(name="mine", cases=[Case(id=name, kind="open", question="?") for name in "123"])
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(text, options=""):
+        (tmp_path / "replies.txt").write_text(text)
+        return read_replies(f"{tmp_path / 'replies.txt'}{options}", SUITE)
+
+    return read
+
+
+def test_a_sheet_gives_replies_by_id_and_an_empty_cell_is_an_empty_reply(read):
+    assert read("Case ID;Reply;Model;Repeat\n2;B;m;1\n1;;;\n", ",model=other,prompt=cot") == [
+        Recorded("2", "B", "m", "cot", 1),
+        Recorded("1", "", "other", "cot"),
+    ]
+
+
+def test_a_null_reply_is_no_reply_and_another_json_value_is_its_text(read):
+    rows = ['{"case_id": 1, "reply": null}', '{"case_id": 2, "reply": [2, 1]}']
+    rows += ['{"case_id": 3, "reply": NaN}', rows[1]]
+    assert read("\n".join(rows)) == [Recorded("2", "[2, 1]")]
+
+
+def test_all_bad_rows_are_named_at_once(read):
+    with pytest.raises(InputError) as caught:
+        read("case_id,reply,repeat\n1,A,\n1,B,\n9,A,\n,A,\n2,A,-1\n")
+    causes = [":3: a duplicate", ":4: mine has no case '9'", ":5: the row has no", ":6: repeat"]
+    assert all(c in problem for c, problem in zip(causes, caught.value.problems, strict=True))
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "message"),
+    [
+        ("case_id,response\n1,A", "", "no column 'reply'"),
+        ("case_id,reply\n", "", "no replies"),
+        ("case_id,reply\n1,A", ",modle=x", "Did you mean 'model'"),
+    ],
+)
+def test_a_file_that_holds_no_replies_is_explained(read, text, options, message):
+    with pytest.raises(InputError, match=message):
+        read(text, options)
