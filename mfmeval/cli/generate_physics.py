@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from mfmeval.cli.app import generate
+from mfmeval.cli.bar import progress_bar
 from mfmeval.cli.console import say
 
 
@@ -19,18 +20,11 @@ def physics(
     seed: Annotated[int, typer.Option(metavar="N", help="The same seed gives the same pairs.")] = 0,
 ) -> None:
     """Matched pairs of clips: a scene once correct, and once with a physics failure."""
-    from rich.console import Console
-    from rich.progress import Progress
-
     from mfmeval.physics.generate.suite import generate_physics
 
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    console = Console(stderr=True)
-    with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
-        task = bar.add_task("Rendering", total=count)
-        generate_physics(
-            out, count, seed, workers=min(cores or 1, 16), progress=lambda: bar.advance(task)
-        )
+    with progress_bar("Rendering", count) as advance:
+        generate_physics(out, count, seed, workers=min(cores or 1, 16), progress=advance)
     say(f"Wrote {2 * count:,} clips, half of them with a failure, to {out}.")
     if count > 1:
         say(f"{out / 'train'} and {out / 'test'} hold half each, and share no scene family.")

@@ -7,10 +7,10 @@ from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from mfmeval.core.case import Case
 from mfmeval.core.errors import InputError
+from mfmeval.core.newfolder import new_folder
 from mfmeval.core.registry import require
 from mfmeval.core.suite import Suite
 from mfmeval.suites.loading import load_suite
@@ -38,20 +38,14 @@ def generate_physics(
     out = Path(out).expanduser()
     if not 1 <= count <= MAX_PAIRS:
         raise InputError(f"cannot make {count:,} pairs: ask for 1 to {MAX_PAIRS:,}.")
-    if out.exists() and (not out.is_dir() or any(out.iterdir())):
-        raise InputError(f"{out} is not an empty folder. Name a new one, or empty it first.")
     require("sim", "mujoco")
-    _require_opengl()
-    out.mkdir(parents=True, exist_ok=True)
-    # Work that is interrupted leaves no half of a suite behind.
-    with TemporaryDirectory(dir=out, prefix=".unfinished-") as scratch:
+    with new_folder(out) as folder:
+        _require_opengl()
         cases: list[Case] = []
-        for pair in _pairs(Path(scratch), count, seed, min(workers, count)):
+        for pair in _pairs(folder, count, seed, min(workers, count)):
             cases += pair
             progress()
-        _write_suites(Path(scratch), out.resolve().name, cases)
-        for entry in Path(scratch).iterdir():
-            entry.rename(out / entry.name)
+        _write_suites(folder, out.resolve().name, cases)
     return load_suite(out)
 
 

@@ -1,0 +1,107 @@
+"""Generated suites on disk, the built-in one among them."""
+
+from collections import Counter
+from contextlib import closing
+from dataclasses import replace
+
+import av
+import numpy as np
+import pytest
+
+from mfmeval.core.errors import InputError
+from mfmeval.core.resources import DATA
+from mfmeval.physics.generate import clips
+from mfmeval.physics.generate.camera import Camera
+from mfmeval.physics.generate.pairs import draw_pairs
+from mfmeval.physics.generate.suite import generate_physics
+from mfmeval.physics.generate.world import FPS, FRAMES, simulate
+from mfmeval.physics.taxonomy import load_taxonomy
+from mfmeval.suites.loading import load_suite
+
+
+def decode(case):
+    """Its frames, and how they are encoded."""
+    with av.open(case.media[0].path) as clip:
+        stream = clip.streams.video[0]
+        frames = np.stack([frame.to_ndarray() for frame in clip.decode(stream)]).astype(np.int16)
+        return frames, (stream.codec_context.extradata, stream.average_rate, clip.metadata)
+
+
+def test_the_built_in_suite_is_small_and_has_every_category_on_both_sides():
+    files = [path for path in (DATA / "physics").rglob("*") if path.is_file()]
+    assert sum(path.stat().st_size for path in files) < 3_000_000
+    train, test = (load_suite(DATA / "physics" / side).cases for side in ("train", "test"))
+    for side in (train, test):
+        assert {name for case in side for name in case.answer or ()} == set(load_taxonomy().ids)
+        assert any(len(case.answer or ()) > 1 for case in side)
+    assert not {case.tags["family"] for case in train} & {case.tags["family"] for case in test}
+    whole = load_suite("physics").cases
+    assert {case.id: case for case in whole} == {case.id: case for case in (*train, *test)}
+
+
+def test_nothing_but_the_pixels_after_the_onset_tells_the_clips_of_a_pair_apart():
+    cases = load_suite("physics").cases
+    assert set(Counter(case.group for case in cases).values()) == {2}
+    for correct, faulty in zip(cases[::2], cases[1::2], strict=True):
+        assert correct.answer is False and faulty.answer
+        for field in ("question", "tags", "context", "group"):
+            assert getattr(correct, field) == getattr(faulty, field)
+        (first, encoding), (second, other_encoding) = decode(correct), decode(faulty)
+        shared = round(faulty.reference["spans"][0]["start"] * FPS) + 1
+        assert encoding == other_encoding and len(first) == len(second) == FRAMES
+        assert np.array_equal(first[:shared], second[:shared]), faulty.id
+        assert (np.abs(first - second) > 20).sum() > 500, faulty.id
+
+
+def test_the_command_makes_the_built_in_pairs_again(cli, tmp_path):
+    assert "4 clips" in cli("generate", "physics", "--out", "new", "--count", 2).stdout
+    made = load_suite(tmp_path / "new").cases
+    for case, shipped in zip(made, load_suite("physics").cases[:4], strict=True):
+        assert replace(case, media=()) == replace(shipped, media=())
+        # Another OpenGL driver draws edges a little differently.
+        assert np.abs(decode(case)[0] - decode(shipped)[0]).mean() < 2
+    assert len(load_suite(tmp_path / "new" / "test").cases) == 2
+
+
+def test_another_seed_gives_another_scene():
+    first, again, other = (next(draw_pairs(seed, 14)).scene.xml() for seed in (1, 1, 2))
+    assert first == again != other
+
+
+def test_a_fault_that_something_hides_is_not_accepted():
+    pair = next(draw_pairs(0, 4))
+    scene = pair.scene
+    with closing(Camera(scene)) as camera:
+        assert clips._shows(camera, *pair.takes)
+    scene.elevation = 30  # from under the floor
+    scene.fixed("box", (9, 9, 0.1), (0, 0, -0.2))
+    hidden = [simulate(scene, take.faults) for take in pair.takes]
+    with closing(Camera(scene)) as camera:
+        assert not clips._shows(camera, *hidden)
+
+
+def test_a_folder_with_files_is_left_alone(tmp_path):
+    (tmp_path / "mine.txt").write_text("mine")
+    with pytest.raises(InputError, match="not an empty folder"):
+        generate_physics(tmp_path, 1)
+    assert [path.name for path in tmp_path.iterdir()] == ["mine.txt"]
+
+
+@pytest.mark.parametrize("count", [0, -1, 10**9])
+def test_an_impossible_count_is_refused(tmp_path, count):
+    with pytest.raises(InputError, match="ask for 1 to"):
+        generate_physics(tmp_path, count)
+
+
+def test_an_interrupt_leaves_no_half_of_a_suite(tmp_path):
+    def interrupt():
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        generate_physics(tmp_path, 5, progress=interrupt)
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_without_opengl_the_error_says_what_to_install(cli):
+    done = cli("generate", "physics", "--out", "new", env={"MUJOCO_GL": "disable"}, code=2)
+    assert "libegl1" in done.stderr
