@@ -3,7 +3,7 @@
 import inspect
 import math
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from types import NoneType, UnionType
 from typing import Any, Literal, TypeVar, Union, get_args, get_origin
@@ -42,12 +42,25 @@ def parse_spec(spec: str) -> tuple[str, dict[str, str]]:
 def format_spec(name: str, options: Mapping[str, Any]) -> str:
     """The inverse of `parse_spec`, with the options in alphabetical order."""
     texts = {k: str(v).lower() if isinstance(v, bool) else str(v) for k, v in options.items()}
-    pairs = (f'{k}="{v}"' if "," in v else f"{k}={v}" for k, v in sorted(texts.items()))
-    return ",".join([name, *pairs])
+    return ",".join([name, *(f"{k}={_quoted(v)}" for k, v in sorted(texts.items()))])
 
 
-def build(factory: Callable[..., T], *args: Any, options: Mapping[str, Any], where: str) -> T:
-    """Call a factory with options, converting each text by its parameter's annotation."""
+def _quoted(value: str) -> str:
+    quote = "" if "," not in value else "'" if '"' in value else '"'
+    return f"{quote}{value}{quote}"
+
+
+def build(
+    factory: Callable[..., T],
+    *args: Any,
+    options: Mapping[str, Any],
+    where: str,
+    shared: Iterable[str] = (),
+) -> T:
+    """Call a factory with options, converting each text by its parameter's annotation.
+
+    `shared` names the options that the caller has taken out, for the message about a wrong one.
+    """
     parameters = list(inspect.signature(factory, eval_str=True).parameters.values())[len(args) :]
     named = {p.name: p for p in parameters if p.kind in (p.KEYWORD_ONLY, p.POSITIONAL_OR_KEYWORD)}
     takes_any = any(p.kind is p.VAR_KEYWORD for p in parameters)
@@ -59,7 +72,7 @@ def build(factory: Callable[..., T], *args: Any, options: Mapping[str, Any], whe
     ]
     for key, value in options.items():
         if key not in named and not takes_any:
-            problems.append(f"{where}: {unknown('option', key, named)}")
+            problems.append(f"{where}: {unknown('option', key, [*named, *shared])}")
             continue
         try:
             values[key] = _convert(value, _wanted(named.get(key)))
