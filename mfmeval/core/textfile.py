@@ -201,7 +201,8 @@ def _parse_yaml(text: str, path: str | Path) -> Any:
             depth -= isinstance(event, yaml.CollectionEndEvent)
             if depth > MAX_NESTING or isinstance(event, yaml.AliasEvent):
                 cause = f"aliases (*name) and nesting past {MAX_NESTING} levels are not allowed"
-                raise yaml.MarkedYAMLError(problem=cause, problem_mark=event.start_mark)
+                mark: Any = event.start_mark
+                raise yaml.MarkedYAMLError(problem=cause, problem_mark=mark)
         root, seen = yaml.compose(text, yaml.SafeLoader), set()
         for key, _ in root.value if isinstance(root, yaml.MappingNode) else ():
             if (name := str(key.value).lower()) in seen:

@@ -7,7 +7,7 @@ from functools import partial
 from random import Random
 from typing import TYPE_CHECKING, Any
 
-from mfmeval.core.case import Answer, Case, letters
+from mfmeval.core.case import Answer, Case, letter, letters
 from mfmeval.core.checker import Checker, Score
 from mfmeval.core.errors import InputError
 from mfmeval.core.metric import Floats, Metric
@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _SEPARATOR = re.compile(r"[,;|\n]")
+_LETTERED = re.compile(r"\(?([A-Z]{1,3})[.):] +(?=\S)")
 _TRUTH = YES_NO_WORDS | {"y": "yes", "n": "no", "1": "yes", "0": "no"}
 
 
@@ -302,8 +303,8 @@ def _option_text(name: str, choices: tuple[str, ...]) -> str:
 def _without_own_letters(case: Case) -> Case:
     """Options written as "A. Red" would be lettered twice, and wrongly once rotated."""
     texts = []
-    for name, text in zip(letters(len(case.choices)), case.choices, strict=True):
-        if not (found := re.match(rf"\(?{name}[.):] +(?=\S)", text)):
+    for index, text in enumerate(case.choices):
+        if not (found := _LETTERED.match(text)) or found[1] != letter(index):
             return case
         texts.append(text[found.end() :])
     return replace(case, choices=tuple(texts))

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from difflib import get_close_matches
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -40,6 +41,9 @@ class CaseFile:
         self._media: dict[str, Media] = {}
         self._as_written: dict[Path, str] = {}
         self._rubrics: dict[str, str] = {}
+        # Cases share equal options and tags, which would otherwise be most of a suite's memory.
+        self._choices: dict[tuple[str, ...], tuple[str, ...]] = {}
+        self._tags: dict[tuple[tuple[str, str], ...], dict[str, str]] = {}
         self._dotted = {
             column: (field.strip().lower(), key.strip())
             for column in self._table.columns
@@ -66,6 +70,7 @@ class CaseFile:
                 raise InputError(f"{field} has more entries than the limit of {limit:,}.")
         choices = tuple(map(label, row.get("choices", ())))
         kind = _kind(row["kind"]) if "kind" in row else _infer_kind(row.get("answer"), choices)
+        tags = {k: label(v) for k, v in row.get("tags", {}).items() if not is_blank(v)}
         answer = row.get("answer")
         if kind == "open" and isinstance(answer, str) and "|" in answer and not self._table.typed:
             answer = answer.split("|")
@@ -76,9 +81,9 @@ class CaseFile:
             kind=kind,
             question=row["question"],
             answer=answer,
-            choices=choices,
+            choices=self._choices.setdefault(choices, choices),
             media=tuple(map(self._medium, row.get("media", ()))),
-            tags={k: label(v) for k, v in row.get("tags", {}).items() if v not in (None, "")},
+            tags=self._tags.setdefault(tuple(tags.items()), tags),
             group=label(row["group"]) if "group" in row else None,
             context=row.get("context", {}),
             reference=row.get("reference", {}),
@@ -93,10 +98,10 @@ class CaseFile:
         row = {}
         for field, value in given.items():
             value = value.strip() if isinstance(value, str) else value
-            if field in FIELDS and not _is_blank(value):
+            if field in FIELDS and not is_blank(value):
                 row[field] = self._from_text(field, value) if isinstance(value, str) else value
         for column, (field, key) in self._dotted.items():
-            if not _is_blank(value := given.get(column)):
+            if not is_blank(value := given.get(column, "")):
                 if field != "tags" and not self._table.typed:
                     value = value if (inner := cells.structure(value)) is None else inner
                 if isinstance(row.setdefault(field, {}), dict):
@@ -150,12 +155,15 @@ class CaseFile:
 
 def label(value: object) -> str:
     """An id, option or tag as text. `7`, `7.0` and `"7"` are the same."""
+    if isinstance(value, str):
+        return value.strip()
     if isinstance(value, bool):
         return str(value).lower()
-    return str(int(value) if isinstance(value, float) and value.is_integer() else value).strip()
+    return str(int(value) if isinstance(value, float) and value.is_integer() else value)
 
 
-def _is_blank(value: object) -> bool:
+def is_blank(value: object) -> bool:
+    """NaN is how pandas writes a missing value."""
     return value is None or value == "" or (isinstance(value, float) and math.isnan(value))
 
 
@@ -173,7 +181,7 @@ def _number(value: object, field: str) -> float:
 def _typed_entry(entry: Any) -> Any:
     if not isinstance(entry, dict):
         return entry
-    members = {fold(key): value for key, value in entry.items() if not _is_blank(value)}
+    members = {fold(key): value for key, value in entry.items() if not is_blank(value)}
     return members | {k: _number(members[k], k) for k in ("start", "end", "fps") if k in members}
 
 
@@ -185,7 +193,7 @@ def _refuse_misspelt(table: Table, unused: list[str]) -> None:
         meant = [field for field, names in _OTHER_NAMES.items() if name in names]
         for field in meant or get_close_matches(name[:40], FIELDS, n=1, cutoff=0.8):
             lacking = (n for n, row in enumerate(table.rows) if field not in row)
-            at = next((n for n in lacking if not _is_blank(table.rows[n].get(column))), None)
+            at = next((n for n in lacking if not is_blank(table.rows[n].get(column))), None)
             if at is not None:
                 problems.append(
                     f"{table.where(at)}: {column!r} is not a field. Did you mean {field!r}? "
@@ -195,6 +203,7 @@ def _refuse_misspelt(table: Table, unused: list[str]) -> None:
         raise InputError(problems)
 
 
+@lru_cache(maxsize=64)
 def _kind(given: str) -> str:
     return re.sub(r"[-/ ]", "_", given.lower())
 

@@ -15,7 +15,7 @@ from mfmeval.core.spec import build, format_spec, parse_spec
 from mfmeval.core.suite import Benchmark, Suite
 from mfmeval.core.tables import read_json
 from mfmeval.core.textfile import MAX_PROBLEMS
-from mfmeval.suites.case_file import CaseFile
+from mfmeval.suites.case_file import CaseFile, label
 
 T = TypeVar("T")
 SuiteLike: TypeAlias = str | Path | Suite
@@ -83,7 +83,6 @@ def _from_folder(folder: Path) -> Suite:
 def _from_file(path: Path) -> Suite:
     folder, is_main = path.parent.resolve(), path.stem.lower() == "cases"
     settings = _settings(folder) if is_main else {}
-    settings.pop("description", None)
     if "prompt" in settings:
         template, options = parse_spec(settings["prompt"])
         if os.path.isfile(own := folder / template.replace("\\", "/")):
@@ -93,7 +92,7 @@ def _from_file(path: Path) -> Suite:
     if "section" in settings and not any(settings["section"] in case.tags for case in cases):
         raise InputError(f"{folder / SETTINGS_FILE}: no case has the tag {settings['section']!r}.")
     return Suite(
-        name=settings.pop("name", None) or (is_main and folder.name) or path.stem,
+        name=settings.get("name") or (is_main and folder.name) or path.stem,
         cases=cases,
         source=str(folder / path.name),
         prompt=settings.get("prompt", "direct"),
@@ -109,7 +108,7 @@ def _settings(folder: Path) -> dict[str, str]:
     if not isinstance(given, dict):
         raise InputError(f'{path}: this should be a JSON object, such as {{"name": "mine"}}.')
     given = {key.strip().lower(): value for key, value in given.items() if value not in (None, "")}
-    if str(version := given.pop("format_version", FORMAT_VERSION)) != str(FORMAT_VERSION):
+    if label(version := given.pop("format_version", FORMAT_VERSION)) != str(FORMAT_VERSION):
         raise InputError(f"{path}: format_version {version!r:.20} needs a newer mfmeval.")
     problems = [unknown("setting", key, _SETTINGS) for key in given if key not in _SETTINGS]
     problems += [f"{key} should be a text." for key, v in given.items() if not isinstance(v, str)]

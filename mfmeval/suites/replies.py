@@ -11,9 +11,9 @@ from mfmeval.core import registry
 from mfmeval.core.errors import InputError, unknown
 from mfmeval.core.spec import parse_spec
 from mfmeval.core.suite import Recorded, Suite
-from mfmeval.core.tables import Table, read_table
+from mfmeval.core.tables import Table, parse_number, read_table
 from mfmeval.core.textfile import MAX_PROBLEMS
-from mfmeval.suites.case_file import label
+from mfmeval.suites.case_file import is_blank, label
 
 MAX_REPEAT = 999
 
@@ -50,21 +50,28 @@ def _imported(path: Path, suite: Suite, options: Mapping[str, str]) -> list[Reco
 def _rows(table: Table) -> Iterator[tuple[str, Recorded | str]]:
     """Each row's reply, or what is wrong with it. A null reply is no reply."""
     for index, row in enumerate(table.rows):
-        case_id, repeat = _text(row.get("case_id")), _text(row.get("repeat")) or "0"
-        repeat = repeat.removesuffix(".0")
+        case_id, repeat = _text(row.get("case_id")), _repeat(row.get("repeat"))
         if not case_id or "reply" not in row:
             yield table.where(index), f"the row has no {'reply' if case_id else 'case_id'}."
-        elif not (repeat.isdecimal() and len(repeat) < 10 and int(repeat) <= MAX_REPEAT):
-            problem = f"repeat {repeat!r:.40} should be a whole number from 0 to {MAX_REPEAT}."
-            yield table.where(index), problem
-        elif (reply := row["reply"]) is not None and reply == reply:  # pandas writes null as NaN
+        elif repeat is None:
+            wanted = f"a whole number from 0 to {MAX_REPEAT}"
+            yield table.where(index), f"repeat {row['repeat']!r:.40} should be {wanted}."
+        elif (reply := row["reply"]) == "" or not is_blank(reply):
             text = reply if isinstance(reply, str) else json.dumps(reply, ensure_ascii=False)
             model, prompt = (_text(row.get(key)) or None for key in _NAMES)
-            yield table.where(index), Recorded(case_id, text, model, prompt, int(repeat))
+            yield table.where(index), Recorded(case_id, text, model, prompt, repeat)
 
 
 def _text(value: Any) -> str:
-    return "" if value is None else label(value)
+    return "" if is_blank(value) else label(value)
+
+
+def _repeat(value: Any) -> int | None:
+    try:
+        number = 0.0 if is_blank(value) else parse_number(value)
+    except InputError:
+        return None
+    return int(number) if number.is_integer() and 0 <= number <= MAX_REPEAT else None
 
 
 def _checked(

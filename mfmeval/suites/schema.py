@@ -1,7 +1,7 @@
 """Checks rows against the JSON Schema of a case."""
 
 import json
-from collections.abc import Hashable, Mapping
+from collections.abc import Mapping
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
@@ -30,7 +30,7 @@ class RowChecker:
     """
 
     def __init__(self) -> None:
-        self._valid: set[Hashable] = set()
+        self._valid: set[object] = set()
 
     def problems(self, row: Mapping[str, Any]) -> list[str]:
         shape = tuple((k, type(v) if k in _OPAQUE else _shape(v)) for k, v in row.items())
@@ -42,7 +42,7 @@ class RowChecker:
         return found
 
 
-def _shape(value: Any) -> Hashable:
+def _shape(value: Any) -> object:
     if isinstance(value, str):
         return "text" if value else ""
     if isinstance(value, list):
@@ -67,6 +67,8 @@ def _explain(error: "ValidationError") -> str:
     if error.validator == "type":
         names = [_NOUNS[name] for name in _NOUNS if name in wanted]
         return f"{field} should be {' or '.join(names)}, but is {error.instance!r:.60}."
+    if error.validator == "required":
+        return f"{field or 'the row'} has no {' and no '.join(wanted)}."
     if error.validator == "minLength":
         return f"{field} is empty."
     return f"{field}{': ' if field else ''}{error.message[:200]}."

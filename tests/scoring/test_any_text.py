@@ -62,8 +62,8 @@ def test_a_reply_that_repeats_itself_takes_linear_time(unit):
         read_grade(text, (0, 1))
         return time.process_time() - start
 
-    # Quadratic time would be 100 times as long.
-    assert seconds(10_000) < 35 * seconds(1_000) + 0.05
+    # Quadratic time would be 100 times as long. The clock may tick too slowly for the short one.
+    assert seconds(10_000) < 40 * max(seconds(1_000), 0.02)
 
 
 def test_the_middle_of_an_overlong_reply_is_not_read():

@@ -110,7 +110,7 @@ def test_a_missing_kind_is_inferred(load, fields, kind):
         ({"answer": [0, 2, 1]}, "no order from 1"),
         ({"choices": ["x", "y"], "answer": ["B", "A"]}, "multi_choice or sorting"),
         ({"kind": "yesno"}, "Did you mean 'yes_no'"),
-        ({"question": " "}, "'question' is a required"),
+        ({"question": " "}, "the row has no question"),
         ({"id": ["a"]}, "id should be a text or a whole number"),
         ({"choices": ["x", ""]}, "choices[1] is empty"),
         ({"choices": ["x", " "]}, "choices[1] is empty"),

@@ -18,7 +18,7 @@ def read(tmp_path):
 
 
 def test_a_sheet_gives_replies_by_id_and_an_empty_cell_is_an_empty_reply(read):
-    assert read("Case ID;Reply;Model;Repeat\n2;B;m;1\n1;;;\n", ",model=other,prompt=cot") == [
+    assert read("Case ID;Reply;Model;Repeat\n2;B;m;1,0\n1;;;\n", ",model=other,prompt=cot") == [
         Recorded("2", "B", "m", "cot", 1),
         Recorded("1", "", "other", "cot"),
     ]
