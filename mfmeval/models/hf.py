@@ -8,13 +8,13 @@ from concurrent.futures import Future, InvalidStateError
 from contextlib import suppress
 from queue import SimpleQueue
 from threading import Thread
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING
 
 from mfmeval.core.errors import InputError, StopRunError
 from mfmeval.core.model import ModelInfo
 from mfmeval.core.registry import require
 from mfmeval.core.request import Reply, Request
-from mfmeval.models.local.checkpoint import find_checkpoint, read_image_settings, versions
+from mfmeval.models.local.checkpoint import Dtype, find_checkpoint, read_image_settings, versions
 
 if TYPE_CHECKING:
     from mfmeval.models.local.batcher import Batcher
@@ -32,8 +32,9 @@ class HfModel:
         *,
         revision: str | None = None,
         device: str = "auto",
-        dtype: Literal["auto", "float32", "bfloat16", "float16"] = "auto",
+        dtype: Dtype = "auto",
         batch_size: int = 16,
+        tile: bool = False,
         trust_remote_code: bool = False,
         **image_settings: str,
     ) -> None:
@@ -43,9 +44,9 @@ class HfModel:
         if not _DEVICE.fullmatch(device):
             raise InputError(f"hf:{name}: device={device} should be like auto, cpu or cuda:1.")
         checkpoint = find_checkpoint(name, revision, trusted=trust_remote_code)
-        settings = read_image_settings(checkpoint, image_settings)
+        settings = read_image_settings(checkpoint, image_settings, HfModel)
         self.info = ModelInfo(
-            identity={**checkpoint.identity(), "dtype": dtype, **settings},
+            identity={**checkpoint.identity(), "dtype": dtype, "tile": tile, **settings},
             images=checkpoint.takes_images,
             probabilities=True,
             concurrency=2 * batch_size,
@@ -61,6 +62,7 @@ class HfModel:
                 checkpoint,
                 device=device,
                 dtype=dtype,
+                tile=tile,
                 trusted=trust_remote_code,
                 image_settings=settings,
             )

@@ -1,1 +1,1 @@
-"""What the `hf` and `vllm` adapters are made of."""
+"""What the `hf`, `vllm` and Ray adapters are made of."""

@@ -19,7 +19,7 @@ from mfmeval.models.local.turn import Turn
 CACHE_BYTES = 2**30
 """For image features, and as much again for prefixes."""
 
-_log = logging.getLogger(__name__)
+_log = logging.getLogger("mfmeval")
 
 
 @dataclass(frozen=True, slots=True)
@@ -94,6 +94,7 @@ class Batcher:
                 if _out_of_memory(error) or isinstance(error, CaseError):
                     raise
                 obstacle = repr(error)
+            turn = Turn(self._network, job.request)
         # If this fails too, the request was at fault, and sharing goes on.
         turn.generate(stopping_criteria=[lambda *_, **__: job.future.cancelled()])
         job.settle(turn.reply())

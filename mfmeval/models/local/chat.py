@@ -1,12 +1,14 @@
 """What both local back ends do alike: the conversation, the picture policy, the first word."""
 
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import groupby
 from typing import Any
 
 from mfmeval.core.errors import CaseError
-from mfmeval.core.request import Image, Request
+from mfmeval.core.request import Image, Part, Request
+from mfmeval.media.encode import tile, to_pil
 
 DEFAULT_MAX_TOKENS = 512
 
@@ -43,19 +45,60 @@ def conversation(
     return messages
 
 
+def with_one_picture(request: Request, notes: dict[str, Any]) -> Request:
+    """The request with its pictures as one grid, which stands where the first of them stood."""
+    images = request.images
+    if len(images) < 2:
+        return request
+    notes["tiled"] = len(images)
+    grid = [tile(images)]
+
+    def kept(parts: Sequence[Part]) -> Iterator[Part]:
+        for part in parts:
+            if not isinstance(part, Image):
+                yield part
+            elif grid:
+                yield grid.pop()
+
+    messages = (replace(message, parts=tuple(kept(message.parts))) for message in request.messages)
+    return replace(request, messages=tuple(messages))
+
+
+def reply_limit(request: Request, length: int, context: int | None) -> int:
+    """How many tokens a reply may have, after a prompt of that length."""
+    if context is not None and length >= context:
+        raise CaseError(
+            f"the request has {length} tokens and the model takes {context}. "
+            "Use fewer frames or examples, or smaller pictures."
+        )
+    wanted = request.max_tokens or DEFAULT_MAX_TOKENS
+    return wanted if context is None else min(wanted, context - length)
+
+
+def decoded(request: Request) -> dict[str, Any]:
+    """Its pictures as Pillow images, by digest."""
+    return {image.digest: to_pil(image) for image in request.images}
+
+
 def keep_whole(
-    published: Mapping[str, Any], chosen: Mapping[str, Any], *, frames: bool, longest_side: int
+    published: Mapping[str, Any],
+    chosen: Mapping[str, Any],
+    request: Request,
+    pictures: Mapping[str, Any],
 ) -> dict[str, bool]:
     """The setting that stops a processor from cutting pictures into tiles, where that is waste.
 
     A tile costs as much as a picture. SmolVLM enlarges whatever it gets to 13 or 17 of them, which
     adds no pixel to a small picture and overfills the context with a few frames.
     """
-    tile = published.get("max_image_size")
-    fits = isinstance(tile, Mapping) and longest_side <= (tile.get("longest_edge") or 0)
-    if not frames and not fits:
+    if not pictures:
         return {}
-    return {key: False for key in _SPLIT_SWITCHES if published.get(key) and key not in chosen}
+    size = published.get("max_image_size")
+    longest_side = max(max(picture.size) for picture in pictures.values())
+    fits = isinstance(size, Mapping) and longest_side <= (size.get("longest_edge") or 0)
+    if not fits and all(image.time is None for image in request.images):
+        return {}
+    return {key: False for key in _SPLIT_SWITCHES if key in published and key not in chosen}
 
 
 def first_tokens(tokenizer: Any, candidates: Sequence[str]) -> dict[str, list[int]]:
@@ -75,13 +118,18 @@ def first_tokens(tokenizer: Any, candidates: Sequence[str]) -> dict[str, list[in
 
 
 def is_word(tokenizer: Any, token: int) -> bool:
-    """False for the spaces and marks that may come before a reply's first word."""
-    return any(character.isalnum() for character in tokenizer.decode([token]))
+    """False for the spaces, marks and special tokens that may come before a reply's first word."""
+    return any(c.isalnum() for c in tokenizer.decode([token], skip_special_tokens=True))
 
 
-def first_word(tokenizer: Any, tokens: Iterable[int]) -> int:
-    """The position of a reply's first word."""
-    return next((i for i, token in enumerate(tokens) if is_word(tokenizer, token)), 0)
+def first_word(tokenizer: Any, tokens: Sequence[int]) -> int | None:
+    """The position of a reply's first word after any thinking. None if it is still thinking."""
+    pieces = [tokenizer.decode([token]).strip() for token in tokens]
+    start = max((i + 1 for i, piece in enumerate(pieces) if piece == "</think>"), default=0)
+    if "<think>" in pieces[start:]:
+        return None
+    words = (i for i in range(start, len(tokens)) if is_word(tokenizer, tokens[i]))
+    return next(words, None if start else 0)
 
 
 def shares(

@@ -1,22 +1,27 @@
 """Finds a model's files and pins their version, without importing PyTorch."""
 
 import hashlib
+import inspect
 import json
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
-from importlib.metadata import version
+from dataclasses import dataclass, fields
+from importlib.metadata import PackageNotFoundError, packages_distributions, version
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from mfmeval.core.errors import InputError, unknown
 from mfmeval.core.hashing import digest
 from mfmeval.core.tables import read_json
+from mfmeval.models.loading import ModelOptions
+
+Dtype = Literal["auto", "float32", "bfloat16", "float16"]
 
 _REMEMBER_ABOVE = 16 * 2**20
 """A larger file is hashed once, and again only when its size or times change."""
 _NOT_THE_MODEL = (".md", ".pt", ".pth", ".log", "trainer_state.json")
-_SIGNS_OF_EYES = ("vision", "visual", "image", "img")
+_EVERY_MODELS_OPTIONS = [field.name for field in fields(ModelOptions)]
+_SIGNS_OF_EYES = {"vision", "visual", "image", "img"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,7 +47,7 @@ class Checkpoint:
 
     @property
     def takes_images(self) -> bool:
-        return any(sign in key for key in self.settings("config.json") for sign in _SIGNS_OF_EYES)
+        return any(_SIGNS_OF_EYES & set(key.split("_")) for key in self.settings("config.json"))
 
     @property
     def image_settings(self) -> dict[str, Any]:
@@ -54,12 +59,18 @@ class Checkpoint:
         if self.commit is not None:
             return {"model": self.source, "revision": self.commit}
         folder = Path(self.source)
-        files = [path for path in folder.iterdir() if path.is_file() and path.name[0] != "."]
         try:
-            hashes = {f.name: _file_hash(f) for f in files if not f.name.endswith(_NOT_THE_MODEL)}
+            hashes = {f.relative_to(folder).as_posix(): _file_hash(f) for f in model_files(folder)}
         except OSError as error:
             raise InputError(f"{error.filename}: cannot be read ({error.strerror}).") from error
         return {"model": folder.name, "revision": digest(hashes)}
+
+
+def model_files(folder: Path) -> list[Path]:
+    """A folder's files, without the notes, logs and earlier checkpoints that training leaves."""
+    parts = [part for part in folder.glob("[!.]*/") if not (part / "config.json").exists()]
+    files = (path for part in [folder, *parts] for path in part.glob("[!.]*") if path.is_file())
+    return sorted(path for path in files if not path.name.endswith(_NOT_THE_MODEL))
 
 
 def find_checkpoint(name: str, revision: str | None, *, trusted: bool) -> Checkpoint:
@@ -85,15 +96,17 @@ def find_checkpoint(name: str, revision: str | None, *, trusted: bool) -> Checkp
     return Checkpoint(name, commit=config.parent.name)
 
 
-def read_image_settings(checkpoint: Checkpoint, texts: Mapping[str, str]) -> dict[str, Any]:
+def read_image_settings(
+    checkpoint: Checkpoint, texts: Mapping[str, str], adapter: type
+) -> dict[str, Any]:
     """The user's changes to the publisher's image settings, as JSON values."""
+    parameters = inspect.signature(adapter).parameters.values()
+    options = [p.name for p in parameters if p.kind is p.KEYWORD_ONLY] + _EVERY_MODELS_OPTIONS
     known = checkpoint.image_settings if texts else {}
     values, problems = {}, []
     for key, text in texts.items():
         if key not in known:
-            problems.append(
-                f"{checkpoint.source}: {unknown('option or image setting', key, known)}"
-            )
+            problems.append(f"{checkpoint.source}: {unknown('option', key, [*options, *known])}")
             continue
         try:
             values[key] = json.loads(text.lower() if isinstance(known[key], bool) else text)
@@ -108,7 +121,13 @@ def read_image_settings(checkpoint: Checkpoint, texts: Mapping[str, str]) -> dic
 
 
 def versions(*packages: str) -> dict[str, str]:
-    return {package: version(package) for package in packages}
+    found = {}
+    for package in packages:
+        try:
+            found[package] = version(package)
+        except PackageNotFoundError:  # a build under another name, such as for another device
+            found[package] = version(packages_distributions()[package][0])
+    return found
 
 
 def _sort(value: Any) -> type:

@@ -9,8 +9,15 @@ import transformers
 
 from mfmeval.core.errors import CaseError, StopRunError
 from mfmeval.core.request import Request
-from mfmeval.media.encode import tile, to_pil
-from mfmeval.models.local.chat import DEFAULT_MAX_TOKENS, as_text, conversation, keep_whole
+from mfmeval.media.encode import to_pil
+from mfmeval.models.local.chat import (
+    as_text,
+    conversation,
+    decoded,
+    keep_whole,
+    reply_limit,
+    with_one_picture,
+)
 from mfmeval.models.local.checkpoint import Checkpoint
 
 
@@ -33,12 +40,14 @@ class Network:
         *,
         device: str,
         dtype: str,
+        tile: bool,
         trusted: bool,
         image_settings: Mapping[str, Any],
     ) -> None:
         transformers.logging.disable_progress_bar()
         source = {"revision": checkpoint.commit or "main", "trust_remote_code": trusted}
         self.sees = checkpoint.takes_images
+        self._tile = tile
         self._chosen = image_settings
         self._published = checkpoint.image_settings if self.sees else {}
         loader = transformers.AutoProcessor if self.sees else transformers.AutoTokenizer
@@ -60,6 +69,8 @@ class Network:
 
     def prompt(self, request: Request) -> Prompt:
         notes: dict[str, Any] = {"dtype": str(self.model.dtype).removeprefix("torch.")}
+        if self._tile or not self.processor.chat_template:
+            request = with_one_picture(request, notes)
         if self.processor.chat_template:
             inputs = self._chat_inputs(request, notes)
         else:
@@ -68,31 +79,16 @@ class Network:
         if not request.images and model.main_input_name == "pixel_values":
             model = getattr(model, "language_model", model)  # BLIP-2 insists on a picture
             inputs = {key: inputs[key] for key in ("input_ids", "attention_mask")}
-        limit = request.max_tokens or DEFAULT_MAX_TOKENS
         context = getattr(model.config.get_text_config(), "max_position_embeddings", None)
-        if context is not None:
-            length = inputs["input_ids"].shape[1]
-            if length >= context:
-                raise CaseError(
-                    f"the request has {length} tokens and the model takes {context}. "
-                    "Use fewer frames or examples, or smaller pictures."
-                )
-            limit = min(limit, context - length)
+        limit = reply_limit(request, inputs["input_ids"].shape[1], context)
         on_device = transformers.BatchFeature(dict(inputs)).to(model.device, dtype=model.dtype)
         return Prompt(model, on_device, limit, notes)
 
     def _chat_inputs(self, request: Request, notes: dict[str, Any]) -> Any:
-        pictures = {image.digest: to_pil(image) for image in request.images}
-        extra = {}
-        if pictures:
-            whole = keep_whole(
-                self._published,
-                self._chosen,
-                frames=any(image.time is not None for image in request.images),
-                longest_side=max(max(picture.size) for picture in pictures.values()),
-            )
-            notes.update(whole)
-            extra = {"processor_kwargs": dict(whole)}
+        pictures = decoded(request)
+        whole = keep_whole(self._published, self._chosen, request, pictures)
+        notes.update(whole)
+        extra = {"processor_kwargs": dict(whole)} if whole else {}
         messages = conversation(
             request,
             self.tokenizer,
@@ -117,12 +113,17 @@ class Network:
             return self.tokenizer(text, return_tensors="pt")
         if not self.sees:
             raise CaseError("this model cannot take the case's media.")
-        if len(images) > 1:
-            notes["tiled"] = len(images)
         if not hasattr(self.processor, "num_query_tokens"):  # BLIP's places the picture itself
             text = str(getattr(self.processor, "image_token", None) or "") + text
-        picture = to_pil(tile(images) if len(images) > 1 else images[0])
-        return self.processor(images=[picture], text=[text], return_tensors="pt")
+        inputs = self.processor(images=[to_pil(images[0])], text=[text], return_tensors="pt")
+        if "qformer_input_ids" in inputs:
+            # InstructBLIP's Q-Former reads the text too, and has less room than its language model.
+            room = self.model.config.qformer_config.max_position_embeddings
+            if inputs["qformer_input_ids"].shape[1] > room:
+                notes["qformer_tokens"] = room
+                for key in ("qformer_input_ids", "qformer_attention_mask"):
+                    inputs[key] = inputs[key][:, :room]
+        return inputs
 
 
 def _auto_class(checkpoint: Checkpoint) -> Any:

@@ -52,11 +52,14 @@ class Turn:
         ends = self._end_tokens()
         end = next((i for i, token in enumerate(tokens) if token in ends), None)
         said = tokens[:end]
-        scores = self._watched_scores[first_word(self._tokenizer, said)]
+        probabilities = None
+        if self._candidates and (at := first_word(self._tokenizer, said)) is not None:
+            scores = dict(zip(self._watched, self._watched_scores[at], strict=True))
+            probabilities = shares(self._candidates, scores)
         return Reply(
             text=self._tokenizer.decode(said, skip_special_tokens=True).strip(),
             stop="length" if end is None else "end",
-            probabilities=shares(self._candidates, dict(zip(self._watched, scores, strict=True))),
+            probabilities=probabilities,
             input_tokens=self.prompt.inputs["input_ids"].shape[1],
             output_tokens=len(tokens) if end is None else end + 1,
             cached_tokens=self.reused,
