@@ -4,6 +4,7 @@ import asyncio
 import io
 import logging
 import os
+from base64 import b64encode
 from collections import defaultdict
 from collections.abc import Awaitable
 from functools import partial
@@ -108,17 +109,19 @@ class GeminiModel:
             else:
                 role = "model" if message.role == "assistant" else "user"
                 contents.append({"role": role, "parts": parts or [{"text": " "}]})
+        # Given as the body's own JSON, the parts skip a conversion that costs more than the rest.
+        body = {"contents": contents} | ({"systemInstruction": {"parts": system}} if system else {})
         config: Any = {
             **settings,
             "response_logprobs": "logprobs" in settings or None,
-            "system_instruction": {"parts": system} if system else None,
             "automatic_function_calling": {"disable": True},
-            "should_return_http_response": True,
+            "http_options": {"extra_body": body},
         }
-        models = session.client.aio.models
-        call = models.generate_content(model=self._name, contents=contents, config=config)
-        response = (await session.attempt(call)).sdk_http_response
-        return (response and response.body) or ""
+        call = session.client.aio.models.generate_content(
+            model=self._name, contents={"role": "user", "parts": []}, config=config
+        )
+        response = await session.attempt(call)
+        return response.model_dump_json(by_alias=True, exclude_none=True, warnings=False)
 
 
 class _Session:
@@ -148,16 +151,15 @@ class _Session:
         except APIError as error:
             headers = getattr(error.response, "headers", None)
             raise HttpError(error.code, error.details, headers) from None
-        # The SDK raises the last three when an answer is not of the form that it expects.
-        except (aiohttp.ClientError, OSError, ValueError, KeyError, AttributeError) as error:
+        except (aiohttp.ClientError, OSError, *hosted.MALFORMED) as error:
             raise self._service.lost(error) from None
 
     async def part(self, part: Part) -> dict[str, Any]:
         if isinstance(part, Image):
-            return {"inline_data": {"mime_type": part.mime, "data": part.data}}
+            return {"inlineData": {"mimeType": part.mime, "data": b64encode(part.data).decode()}}
         if isinstance(part, Video):
             async with self._locks[part.digest]:
-                return {"file_data": {"mime_type": part.mime, "file_uri": await self._uri(part)}}
+                return {"fileData": {"mimeType": part.mime, "fileUri": await self._uri(part)}}
         return {"text": part}
 
     async def forget_lost(self, clips: list[Video]) -> None:

@@ -27,6 +27,8 @@ from mfmeval.core.request import Part, Reply
 TIMEOUT = 300.0
 TOP_TOKENS = 20
 """The most that either API lists for one position."""
+MALFORMED = (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError)
+"""What reading an answer raises when that is not of the expected form."""
 _READ = 4000
 """The characters of an error that are looked at."""
 _SHOWN = 400
@@ -187,14 +189,7 @@ class Service:
             return parse(document)
         except RetryError as error:
             raise RetryError(f"HTTP 200 {self._quoted(str(error))}.") from None
-        except (
-            ValueError,
-            TypeError,
-            LookupError,
-            AttributeError,
-            ArithmeticError,
-            RecursionError,
-        ):
+        except MALFORMED:
             start = body[:_READ] if isinstance(body, str) else body[:_READ].decode(errors="replace")
             raise RetryError(f"HTTP 200 with a malformed reply: {self._quoted(start)}") from None
 

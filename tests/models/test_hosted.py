@@ -251,6 +251,15 @@ def test_gemini_replies_without_an_answer_are_told_apart(google):
     assert given_back(candidates=[{"content": {"parts": parts}}]).text == "A"
 
 
+def test_a_gemini_reply_that_comes_in_instalments_is_whole(google):
+    start = {"content": {"parts": [{"text": "It is "}]}, "finishReason": "CONTINUATION"}
+    body = {"candidates": [{**start, "continuationToken": "bW9yZQ=="}]}
+    body["usageMetadata"] = {"promptTokenCount": 100, "candidatesTokenCount": 70}
+    reply = outcome(google, script(Http(200, body), Say("B", output_tokens=1)))
+    assert (reply.text, reply.stop, reply.output_tokens) == ("It is B", "end", 71)
+    assert [call.text for call in google.calls] == ["Hello"] * 2
+
+
 def test_a_reply_that_the_server_broke_off_is_never_scored(chat):
     choice = {"message": {"content": "The answer is"}, "finish_reason": "abort"}
     assert type(outcome(chat, Http(200, {"choices": [choice]}))) is RetryError

@@ -121,7 +121,7 @@ def _plain(part):
         return base64.b64decode(part["image_url"]["url"].partition(",")[2], validate=True)
     if "inlineData" in part:
         return base64.urlsafe_b64decode(part["inlineData"]["data"])
-    return {"uri": part["fileData"].get("fileUri") or part["fileData"]["file_uri"]}
+    return {"uri": part["fileData"]["fileUri"]}
 
 
 class _Server:
