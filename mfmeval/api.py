@@ -7,6 +7,8 @@ from typing import Any, TypeAlias
 
 import pandas as pd
 
+from mfmeval.analysis.audit import audit
+from mfmeval.analysis.compare import compare
 from mfmeval.analysis.metrics import metrics_for
 from mfmeval.core.blocking import run_blocking
 from mfmeval.core.case import Case, Media
@@ -68,7 +70,9 @@ __all__ = [
     "Suite",
     "Video",
     "Visual",
+    "audit",
     "catalogue",
+    "compare",
     "dry_run",
     "export",
     "load_results",

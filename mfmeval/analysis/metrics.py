@@ -204,7 +204,9 @@ def _best_constant(rows: pd.DataFrame, section: str | None) -> float | None:
     if cases.empty or cases["expected"].isna().any() or set(cases["kind"]) - _MATCHED_KINDS:
         return None
     counts: dict[tuple[str, str | None], Counter[str]] = defaultdict(Counter)
-    for kind, tags, gold in zip(cases["kind"], cases["tags"], cases["expected"], strict=True):
+    # No constant letter is right in every rotation of the options.
+    fixed = cases[["rotations" not in figures for figures in cases["metrics"]]]
+    for kind, tags, gold in zip(fixed["kind"], fixed["tags"], fixed["expected"], strict=True):
         accepted = gold if kind == "open" and isinstance(gold, list) else [gold]
         for answer in {x.casefold() if isinstance(x, str) else json.dumps(x) for x in accepted}:
             counts[kind, tags.get(section)][answer] += 1

@@ -15,6 +15,7 @@ from mfmeval.stats.intervals import Codes
 MAX_ORDINAL_LEVELS = 11
 MAX_RATERS_CHECKED = 10
 MIN_RATINGS_CHECKED = 3
+MANY_RATINGS = 30
 
 
 @dataclass(frozen=True, slots=True)
@@ -84,8 +85,7 @@ class Ratings:
     def human(self) -> Floats:
         """Each item's mean human rating, NaN where there is none."""
         sums = np.bincount(self.item, self.value, len(self.ids))
-        # Rounded, so that the order of summing cannot break a tie between two items.
-        return np.where(self.counts, np.round(sums / np.maximum(self.counts, 1), 12), np.nan)
+        return np.where(self.counts, sums / np.maximum(self.counts, 1), np.nan)
 
     def part(self, items: Codes) -> "Ratings":
         """The ratings of these items only, renumbered."""
@@ -134,7 +134,9 @@ def _mismatch(name: str, own: Floats, others: str, theirs: Floats, scale: Scale)
         return f"{name} says {ours} where {others} say {yours}"
     lower, higher = sorted((own, theirs), key=np.max)
     top = _usual_top(lower)
-    if higher.max() < 1.4 * top or np.mean(higher > top) < 0.1:
+    # On a few items, a harsh rater on 1 to 10 looks like any rater on 1 to 5.
+    gap = 1.4 if min(len(own), len(theirs)) >= MANY_RATINGS else 4
+    if higher.max() < gap * top or np.mean(higher > top) < 0.1:
         return None
     return (
         f"{name} rates from {own.min():g} to {own.max():g} and {others} "

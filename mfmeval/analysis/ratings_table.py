@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from mfmeval.analysis.cells import read_ratings, text_of
 from mfmeval.analysis.metrics import natural_order
+from mfmeval.analysis.rating_cells import read_ratings, text_of
 from mfmeval.analysis.ratings import Population, Ratings, Scale, scale_mismatches
 from mfmeval.core.errors import InputError, unknown
 from mfmeval.core.metric import Floats
@@ -126,7 +126,7 @@ def _raters(
     wanted, long = list(columns.humans), _long_layout(grid, columns, free)
     if long is not None:
         rater, rating = long
-        rows = pd.Series(np.arange(grid.size)).groupby(grid.texts(rater), sort=False).indices
+        rows = pd.Series(np.arange(grid.size)).groupby(grid.texts(rater)).indices
         if "" in rows and any(text_of(grid.cells[rating][row]) for row in rows[""]):
             raise InputError(f"{grid.where(rows[''][0])}: the rating has no {rater}.")
         named = {str(name): _Source(rating, np.asarray(own)) for name, own in rows.items() if name}

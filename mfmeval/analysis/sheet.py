@@ -10,9 +10,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mfmeval.analysis.cells import read_ratings, text_of
+from mfmeval.analysis.rating_cells import read_ratings, text_of
 from mfmeval.analysis.ratings_table import RATER_COLUMNS
 from mfmeval.core.case import Case, letters
+from mfmeval.core.cells import as_text_cell
 from mfmeval.core.errors import InputError
 from mfmeval.core.hashing import digest_bytes
 from mfmeval.core.request import Reply
@@ -109,10 +110,6 @@ def shuffled(rows: pd.DataFrame, seed: int) -> pd.DataFrame:
 
 def write_sheet(store: RunStore, path: Path, *, limit: int = DEFAULT_ROWS, seed: int = 0) -> Path:
     """Write the first rows of `label_order` as .xlsx, or else as CSV."""
-    if limit < 1:
-        raise InputError("--limit must be at least 1.")
-    if _holds_ratings(path):
-        raise InputError(f"{path} holds ratings already. Choose another --out.")
     sampler, order = Sampler(store), label_order(store, seed)
     if order.empty:
         raise InputError(f"{store.path} holds no replies to rate.")
@@ -247,14 +244,7 @@ def _inert(text: str) -> str:
     text = _UNPRINTABLE.sub("", text).strip()
     if len(text) > _MAX_CELL:
         text = f"{text[: _MAX_CELL // 2]}\n[...]\n{text[-_MAX_CELL // 2 :]}"
-    return f"'{text}" if text.startswith(("=", "+", "-", "@")) else text
-
-
-def _holds_ratings(path: Path) -> bool:
-    try:
-        return any(row.get("rating") for row in read_table(path, expect=["rating"]).rows)
-    except InputError:
-        return False
+    return as_text_cell(text)
 
 
 def _write_workbook(rows: Sequence[Sequence[str]], path: Path) -> None:

@@ -59,6 +59,11 @@ def test_the_best_constant_answer_is_chosen_within_each_section(summary_of):
     assert summary.by_tag()[["tag_value", "value"]].values.tolist() == [["a", 1.0], ["b", 0.25]]
 
 
+def test_a_constant_answer_gets_nothing_where_the_options_rotate(summary_of):
+    entries = [1, *[{"score": 1.0, "metrics": {"rotations": 2}}] * 3]
+    assert summary_of(yes_no_cases(4), {"m/p": entries}).variants[0].score.constant == 1 / 4
+
+
 def test_tags_that_divide_nothing_or_too_finely_are_skipped(summary_of):
     cases = yes_no_cases(60, tags=lambda i: {"id": str(i), "same": "x", "size": str(8 + i % 3)})
     table = summary_of(cases, {"m/p": [1, 0] * 30}).by_tag()
