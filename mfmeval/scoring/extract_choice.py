@@ -146,11 +146,13 @@ def _in_prose(text: str, options: Options, question: str) -> list[str]:
             if options.marked(words(part))
             for pick in _asserted(part, options)
         ]
+    if len((opening := options.run_at(words(text[:1000]))).picks) > 1 and opening.either:
+        return opening.picks
     if len(text.split()) <= SHORT_REPLY_WORDS:
         wavers = DOUBT.search(text) or ", but " in text
         return [] if wavers else [pick for part in parts for pick in _asserted(part, options)]
-    if picks := _whole(parts[0], options).picks:
-        return picks
+    if _whole(parts[0], options).picks:  # "A." is a sentence, but may go on "... or B."
+        return options.run_at(words(text[:1000])).picks
     asked = set(topic(question))
     restates = asked and len(asked.intersection(topic(parts[0]))) * 2 > len(asked)
     return _asserted(parts[0], options) if restates else []

@@ -6,7 +6,7 @@ from functools import lru_cache
 from mfmeval.core.case import letters
 from mfmeval.scoring.words import ARTICLES, Word, normal_form
 
-INTRODUCERS = {"option", "options", "choice", "choices", "letter", "both", "only"}
+INTRODUCERS = {"option", "options", "choice", "choices", "letter", "both", "either", "only"}
 _JOINERS = {"and", "or", "then", ">", "<", "+", "\N{RIGHTWARDS ARROW}", "*", "\N{BULLET}"}
 AFTER_LETTER = {"and", "or", "because", "since", "as", "is", "are", "for", "which", "seems"}
 _MAYBE = {"or", "maybe", "perhaps", "possibly"}

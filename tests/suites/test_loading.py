@@ -186,7 +186,7 @@ def test_bad_settings_are_refused(load, tmp_path, settings, message):
 @pytest.mark.parametrize(
     ("spec", "message"),
     [
-        ("dmeo", "Did you mean 'demo'"),
+        ("physcs", "Did you mean 'physics'"),
         ("missing.jsonl", "no such file"),
         (".", "there is no cases.jsonl"),
         ("clevrer", "clevrer:PATH"),
@@ -208,8 +208,8 @@ def test_two_case_files_in_a_folder_are_ambiguous(load, tmp_path):
 
 
 def test_a_built_in_suite_is_known_by_its_name_wherever_it_is_installed():
-    assert builtin_suites()["demo"]
-    assert load_suite("demo").source == "demo"
+    assert builtin_suites()["physics"]
+    assert load_suite("physics").source == "physics"
 
 
 def test_a_written_suite_reads_back_the_same_after_a_move(load, tmp_path):
