@@ -1,0 +1,187 @@
+"""The `plan` kind: a plan is scored by carrying it out."""
+
+import json
+import math
+from dataclasses import asdict, replace
+from functools import lru_cache
+from random import Random
+from typing import TYPE_CHECKING, Any
+
+from mfmeval.core.case import Answer, Case
+from mfmeval.core.checker import Checker, Score
+from mfmeval.core.errors import InputError
+from mfmeval.core.metric import Floats, Metric
+from mfmeval.core.strategy import Attempt, Question
+from mfmeval.household.execution import Failure, check_without_scene, execute
+from mfmeval.household.goals import Condition, is_true, read_goal
+from mfmeval.household.planner import NoPlanError, find_plan
+from mfmeval.household.reading import read_plan
+from mfmeval.household.rules import rules
+from mfmeval.household.scenes import as_text, describe, scene_of
+from mfmeval.household.world import ACTIONS, Fault, Scene, Step
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_FORM = "Write the plan as a numbered list with one action a line, with no conditions or loops."
+
+_GUESSED_STEPS = 6
+
+
+@lru_cache(maxsize=4096)
+def _goal(document: str, text: str) -> tuple[Condition, ...]:
+    return read_goal(text, scene_of({"scene": json.loads(document)}))
+
+
+def _task(case: Case) -> tuple[Scene, tuple[Condition, ...]]:
+    document = json.dumps(case.context["scene"])
+    return scene_of(case.context), _goal(document, as_text(case.reference["goal"]))
+
+
+def _metric(name: str, description: str, unanswered: float, **settings: Any) -> Metric:
+    """The mean of a figure over the plans that have a scene."""
+
+    def values(rows: "pd.DataFrame") -> Floats:
+        import numpy as np
+
+        triples = zip(rows["kind"], rows["reference"], rows["metrics"], strict=True)
+        return np.array(
+            [
+                (metrics or {}).get(name, unanswered)
+                if kind == "plan" and "goal" in (reference or {})
+                else math.nan
+                for kind, reference, metrics in triples
+            ]
+        )
+
+    return Metric(
+        name=name, description=description, values=values, columns=("reference",), **settings
+    )
+
+
+def _well_formed(rows: "pd.DataFrame") -> Floats:
+    import numpy as np
+
+    checked = METRICS[0].values(rows)  # type: ignore[misc]
+    passed = np.array([(metrics or {}).get("well_formed", 0.0) for metrics in rows["metrics"]])
+    return np.where((rows["kind"] == "plan") & np.isnan(checked), passed, np.nan)
+
+
+METRICS = (
+    _metric("plan_success", "Every step runs and the goal is met", 0.0),
+    _metric("lenient_success", "The same, once redundant steps are skipped", 0.0),
+    _metric("executable", "Every step runs", 0.0),
+    _metric("goal_conditions", "Share of goal conditions met where the plan stops", 0.0),
+    _metric(
+        "length_ratio",
+        "A successful plan's steps over the reference plan's",
+        math.nan,
+        higher_is_better=False,
+        bounds=(0.0, None),
+    ),
+    Metric(
+        name="well_formed",
+        description="With no scene: no fault of vocabulary, hand or doors. This is not success",
+        values=_well_formed,
+        columns=("reference",),
+    ),
+)
+
+
+class PlanChecker(Checker):
+    metrics = METRICS
+
+    def instruction(self, question: Question) -> str:
+        return f"{rules(question.context)}\n{_FORM}"
+
+    def read(self, text: str, question: Question, *, complete: bool = True) -> Answer:
+        return (read_plan(text) or None) if complete else None
+
+    def prepare(self, case: Case) -> Case:
+        """Adds a reference plan where none is given, and the texts that prompts can inject."""
+        case = replace(case, answer=_given_plan(case.answer), rubric=case.rubric or "plan")
+        if ("scene" in case.context) != ("goal" in case.reference):
+            raise InputError("to be executed, a plan needs both context.scene and reference.goal.")
+        if "scene" not in case.context:
+            return case
+        part = "context.scene"
+        try:
+            scene_of(case.context)
+            part = "reference.goal"
+            scene, goal = _task(case)
+        except InputError as error:
+            raise InputError(f"{part}: {problem}" for problem in error.problems) from None
+        texts = {"objects": ", ".join(scene.properties), "spatial": describe(scene, scene.start)}
+        case = replace(case, context=texts | dict(case.context))
+        try:
+            return replace(
+                case, answer=case.answer or list(map(str, find_plan(scene, goal))) or None
+            )
+        except NoPlanError:
+            return case
+
+    def check(self, case: Case, attempt: Attempt) -> Score:
+        plan = attempt.answer
+        if "scene" not in case.context:
+            failure = check_without_scene(plan)
+            metrics = {"well_formed": float(failure is None)}
+            return Score(0.0 if failure else None, bool(failure), metrics, _details(plan, failure))
+        scene, goal = _task(case)
+        lenient = outcome = execute(scene, goal, plan)
+        failure = outcome.failure
+        if failure and failure.type is Fault.REDUNDANT_STEP:
+            lenient = execute(scene, goal, plan, skip_redundant=True)
+        metrics = {
+            "plan_success": float(failure is None),
+            "lenient_success": float(lenient.failure is None),
+            "executable": float(failure is None or failure.step is None),
+            "goal_conditions": sum(outcome.met) / len(goal),
+        }
+        if failure is None and case.answer:
+            metrics["length_ratio"] = len(plan) / len(case.answer)
+        return Score(float(failure is None), True, metrics, _details(plan, failure))
+
+    def gold_reply(self, case: Case) -> str | None:
+        return _numbered(case.answer) if case.answer else None
+
+    def guess(self, case: Case, random: Random) -> str:
+        names = list(scene_of(case.context).properties) if "scene" in case.context else ["object"]
+        steps = [
+            Step(action, ("60",) if action == "wait" else tuple(random.choices(names, k=arity)))
+            for action, arity in random.choices(list(ACTIONS.items()), k=_GUESSED_STEPS)
+        ]
+        return _numbered(steps)
+
+    def doubts(self, case: Case) -> list[str]:
+        if "scene" not in case.context:
+            return []
+        scene, goal = _task(case)
+        if all(is_true(condition.formula, scene.start) for condition in goal):
+            return ["an empty plan reaches the goal."]
+        if case.answer:
+            failure = execute(scene, goal, case.answer).failure
+            return [f"its reference plan fails: {failure.reason}."] if failure else []
+        try:
+            find_plan(scene, goal)
+        except NoPlanError as error:
+            return [f"no plan was found, so the goal may be out of reach: {error}."]
+        return []
+
+
+def _given_plan(answer: Answer) -> list[str] | None:
+    if answer is None:
+        return None
+    parts = answer if isinstance(answer, list | tuple) else [answer]
+    if all(isinstance(part, str) for part in parts):
+        plans = [read_plan(part) for part in parts]
+        if plans and all(plans):
+            return [step for plan in plans for step in plan]
+    raise InputError('its answer should be a plan, such as ["navigate_to(apple)", "grasp(apple)"].')
+
+
+def _numbered(steps: list[str] | list[Step]) -> str:
+    return "\n".join(f"{number}. {step}" for number, step in enumerate(steps, 1))
+
+
+def _details(plan: list[str], failure: Failure | None) -> dict[str, Any]:
+    return {"steps": plan, "failure": failure and asdict(failure) | {"type": str(failure.type)}}

@@ -1,0 +1,68 @@
+"""Writes a fresh household suite: pictures, questions with exact answers, and tasks to plan."""
+
+import os
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from pathlib import Path
+from random import Random
+
+from mfmeval.core.case import Case, Media
+from mfmeval.core.errors import InputError
+from mfmeval.core.hashing import digest_bytes
+from mfmeval.core.newfolder import new_folder
+from mfmeval.core.registry import checker_for
+from mfmeval.core.suite import Suite
+from mfmeval.household.questions import Examiner, Picture
+from mfmeval.household.tasks import draw_task, recipes
+from mfmeval.suites.loading import load_suite
+from mfmeval.suites.write import write_suite
+
+DESCRIPTION = "Drawn rooms: questions on eight aspects of household tasks, and plans to execute."
+
+
+def generate_household(
+    out: str | os.PathLike[str],
+    count: int = 40,
+    seed: int = 0,
+    *,
+    progress: Callable[[], None] = lambda: None,
+) -> Suite:
+    """Write `count` tasks into a new or empty folder. A larger count holds the smaller ones."""
+    if count < 1:
+        raise InputError("the count must be at least 1.")
+    with new_folder(out) as folder:
+        (folder / "images").mkdir()
+
+        def save(paint: Picture) -> Media:
+            picture = paint()
+            path = folder / "images" / f"{digest_bytes(picture)[:12]}.png"
+            path.write_bytes(picture)
+            return Media(path)
+
+        cases = []
+        for own in tasks_as_cases(count, seed, save):
+            cases += own
+            progress()
+        suite = Suite(name=Path(out).resolve().name, cases=cases, section="aspect")
+        write_suite(suite, folder, DESCRIPTION)
+    return load_suite(Path(out))
+
+
+def tasks_as_cases(count: int, seed: int, save: Callable[[Picture], Media]) -> Iterator[list[Case]]:
+    """Each task's cases in turn."""
+    dealt = Counter[str]()
+
+    def deal(deck: str, size: int) -> int:
+        """Each round of a deck holds every card once."""
+        turn, position = divmod(dealt[deck], size)
+        dealt[deck] += 1
+        return Random(f"{seed} {deck} {turn}").sample(range(size), size)[position]
+
+    for index in range(count):
+        kind = list(recipes())[deal("task", len(recipes()))]
+        random = Random(f"{seed} {index}")
+        task, name = draw_task(recipes()[kind], random), f"s{seed}-t{index + 1}"
+        cases = Examiner(task, name, {"task_type": kind}, random, deal, save).cases()
+        # With its reference plans written down, a later planner cannot change the suite.
+        yield [replace(c, answer=checker_for(c.kind).prepare(c).answer) for c in cases]

@@ -1,0 +1,199 @@
+"""Reads the steps out of a plan as models write it. Nothing is evaluated, and time is linear."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from mfmeval.household.execution import MAX_STEPS
+from mfmeval.household.world import ACTIONS, Step
+from mfmeval.scoring.extract import MAX_REPLY_CHARS, json_values, plain
+
+_KNOWN = {action.lower().replace("_", ""): action for action in ACTIONS}
+_SPELLED = "|".join("[ _-]?".join(re.split("_|(?=[A-Z])", action)) for action in ACTIONS)
+_CALL = re.compile(
+    rf"(?<![\w-])(?:(?P<known>{_SPELLED}) ?|(?P<other>[a-z]\w{{1,40}}+)(?P<gap> ?))"
+    r"\((?P<args>(?:[^()]|\([^()]{0,40}+\)){0,160}+)\)",
+    re.IGNORECASE,
+)
+_BARE = re.compile(rf"\(?({_SPELLED}):? ([\w., -]{{1,80}}?)[.)]?", re.IGNORECASE)
+_MARKER = re.compile(
+    r"(?P<bullet>[-*+>|\u2022] ?){0,3}"
+    r"(?:step ?(?P<step>\d{1,4})\b ?[.:)|-]?|[(\[]?(?P<number>\d{1,4}) ?[.:)\]|-])? ?",
+    re.IGNORECASE,
+)
+_JOINT = re.compile(
+    r"""(?:[ ,;.>"'\u2192-]|and\b|then\b|next\b|finally\b|(?:step )?\d{1,4}[.:)]){0,16}""",
+    re.IGNORECASE,
+)
+_LEAD = re.compile(r"""[ "'\[(\u27e6]{0,4}(?:\w{1,12}\.|(?:action|function) ?: ?)?""", re.I)
+_NOTE = re.compile(
+    r"\b(?:(?:pre|post)[ -]?conditions?|effects?|results?|notes?|reason(?:ing)?|explanation"
+    r"|assumptions?|locations?) ?:",
+    re.IGNORECASE,
+)
+_HEADING = re.compile(
+    r"(?:[\w,' ]{0,40} )?(?:(?P<final>(?:final|revised|corrected|updated|complete|full) "
+    r"(?:plan|answer|sequence)|answer)|plan|steps)(?: is)? ?(?::|$)",
+    re.IGNORECASE,
+)
+_BRANCH = re.compile(
+    r"\(?(?:if|else|elif|otherwise|unless|while|until|repeat|for (?:each|every|all|\w+ in))\b", re.I
+)
+_PROVISO = re.compile(r"[ ,(\[-]{1,4}(?:only )?(?:if|unless|until|for each)\b", re.IGNORECASE)
+_ARGUMENT = re.compile(r"""(?:\w{1,20} ?[=:] ?)?["'<\[]?(.*?)["'>\]]?""")
+
+_LISTS = ("plan", "steps", "actions", "final_answer", "answer")
+_VERBS = ("action", "function", "action_name", "name", "step")
+_OPERANDS = ("args", "arguments", "parameters", "params", "objects")
+_OPERAND_KEYS = ("arg1", "tool", "object", "argument", "arg2", "target", "destination", "seconds")
+_MAX_NESTING = 6
+
+
+def read_plan(reply: str) -> list[str]:
+    """Each step as `action(a, b)`. A branch or loop is kept as its own words, with no brackets."""
+    text = reply[-MAX_REPLY_CHARS:]
+    for value in reversed(json_values(text)):
+        if steps := _read_lines([f"- {line}" for line in _json_lines(value)]):
+            return steps
+    return _read_lines(plain(text.replace("```", "\n~~~\n")).splitlines())
+
+
+def _json_lines(value: Any, depth: int = 0) -> Iterator[str]:
+    if isinstance(value, str):
+        yield from plain(value).splitlines()
+    elif isinstance(value, list) and depth < _MAX_NESTING:
+        if depth and value and _action(str(value[0])) in ACTIONS:
+            yield f"{value[0]}({', '.join(map(str, value[1:]))})"
+        else:
+            yield from (line for each in value for line in _json_lines(each, depth + 1))
+    elif isinstance(value, dict) and depth < _MAX_NESTING:
+        fields = {key.lower(): member for key, member in value.items()}
+        verb = next((fields[key] for key in _VERBS if isinstance(fields.get(key), str)), None)
+        if any(fields.get(key) for key in ("if", "while", "else")):
+            yield "if (a condition):"
+        elif lists := [fields[key] for key in _LISTS if key in fields]:
+            yield from _json_lines(lists[0], depth + 1)
+        elif verb is not None:
+            yield verb if "(" in verb else f"{verb}({', '.join(_operands(fields))})"
+        elif all(key[-1:].isdigit() for key in fields):
+            yield from _json_lines(list(fields.values()), depth + 1)
+
+
+def _operands(fields: dict[str, Any]) -> list[str]:
+    given = next((fields[key] for key in _OPERANDS if key in fields), None)
+    if given is None:
+        given = [fields[key] for key in _OPERAND_KEYS if fields.get(key) not in (None, "")]
+    given = list(given.values()) if isinstance(given, dict) else given
+    return [str(each) for each in (given if isinstance(given, list) else [given])]
+
+
+def _action(written: str) -> str:
+    return _KNOWN.get(re.sub("[ _-]", "", written.lower()), written)
+
+
+@dataclass
+class _Reading:
+    """A plan, line by line. `mentioned` and `bare` stand in only where there is no better step."""
+
+    steps: list[str] = field(default_factory=list)
+    mentioned: list[str] = field(default_factory=list)
+    bare: list[str] = field(default_factory=list)
+    restarts: set[int] = field(default_factory=set)
+    """Where in `steps` a new list or code block begins."""
+    item: set[str] = field(default_factory=set)
+    """The steps on the line of the present number, which the lines below it may repeat."""
+    number: int = 0
+    in_note: bool = False
+
+    def take(self, line: str) -> None:
+        marker = _MARKER.match(line)
+        assert marker is not None
+        digits, text = marker["step"] or marker["number"], line[marker.end() :]
+        number, listed = int(digits) if digits else None, bool(marker[0].strip())
+        if self._is_aside(text, number, listed):
+            return
+        if number is not None:
+            self.number, self.item = number, set()
+        if number == 1 or text == "~~~":
+            self.restarts.add(len(self.steps))
+        if note := _NOTE.search(text):
+            self.in_note = note.end() == len(text) and number is None
+            text = text[: note.start()]
+        calls, leads = _calls(text, listed)
+        if _BRANCH.match(text):
+            in_plan = number is not None or (calls and (listed or not self.number))
+            if in_plan or text.lower().startswith("repeat") or (text[-1] == ":" and self.steps):
+                self.steps.append(_branch(text))
+        elif leads or (listed and not self.item):
+            self.steps += [call for call in calls if call not in self.item]
+        else:
+            self.mentioned += calls
+        if number is not None:
+            self.item = set(calls)
+        elif not text:
+            self.item = set()
+        if bare := _BARE.fullmatch(text):
+            self.bare.append(_bare_step(bare))
+
+    def _is_aside(self, text: str, number: int | None, listed: bool) -> bool:
+        """Whether a line belongs to a list of conditions or notes, and not to the plan."""
+        if self.in_note:
+            goes_on = number == self.number + 1
+            self.in_note = not (goes_on or (not listed and not self.number and _CALL.match(text)))
+        return self.in_note
+
+    def plan(self) -> list[str]:
+        half = len(self.steps) // 2
+        if half in self.restarts and self.steps[:half] == self.steps[half:]:
+            del self.steps[half:]
+        found = (self.steps, self.mentioned, self.bare)
+        return next((steps for steps in found if any("(" in step for step in steps)), [])
+
+
+def _read_lines(lines: list[str]) -> list[str]:
+    """The last plan that is announced as final, or else all the steps."""
+    readings = [_Reading()]
+    for line in map(str.strip, lines):
+        if heading := _HEADING.match(line):
+            line, readings[-1].in_note = line[heading.end() :].strip(), False
+            if heading["final"] or not readings[-1].steps:
+                readings.append(_Reading())
+        readings[-1].take(line)
+    listed = [each for each in readings if each.steps] or readings
+    return next(filter(None, (each.plan() for each in reversed(listed))), [])[: MAX_STEPS + 1]
+
+
+def _calls(text: str, listed: bool) -> tuple[list[str], bool]:
+    """The calls that a line makes, and whether it opens with one. Remarks after them are cut."""
+    lead = _LEAD.match(text)
+    found: list[str] = []
+    leads, end = False, lead.end() if lead else 0
+    for call in _CALL.finditer(text):
+        joined = _JOINT.fullmatch(text, min(end, call.start()), call.start()) is not None
+        if found and not joined and leads:
+            break
+        if call["other"] and not _is_call(call, joined, listed and call.end() >= len(text) - 1):
+            continue
+        leads, end = leads or (joined and not found), call.end()
+        args = (_ARGUMENT.fullmatch(arg.strip()) for arg in call["args"].split(","))
+        step = Step(_action(call["known"] or call["other"]), tuple(a[1] for a in args if a))
+        found.append(_branch(text) if _PROVISO.match(text, end) else str(step))
+    return found, leads
+
+
+def _is_call(call: re.Match[str], joined: bool, ends_item: bool) -> bool:
+    """Whether an unknown word before a bracket is an action, as opposed to `table (left)`."""
+    if not call["gap"]:
+        return (joined or ends_item or "_" in call["other"]) and call["args"] != "s"
+    return joined and ("_" in call["other"] or (ends_item and call["other"].islower()))
+
+
+def _branch(text: str) -> str:
+    return re.sub("[()]", " ", text[:120]).strip()
+
+
+def _bare_step(found: re.Match[str]) -> str:
+    action, rest = _action(found[1]), found[2]
+    args = rest.replace(",", " ").split() if ACTIONS[action] == 2 and "," not in rest else None
+    return str(Step(action, tuple(args or map(str.strip, rest.split(",")))))

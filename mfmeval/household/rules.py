@@ -1,0 +1,44 @@
+"""Tells a model how the household world works."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from mfmeval.household.scenes import scene_of
+from mfmeval.household.things import catalogue
+
+LEGEND = (
+    "The strip at the top of a picture shows where the robot stands and what it holds. Doors are "
+    "of glass. Dark blots are dirt, blue drops mean wet, steam means cooked, and a green power "
+    "sign means switched on."
+)
+
+_ACTIONS = """\
+The robot holds one object at a time, and has only these actions:
+navigate_to(a): a must be out of reach. Brings a within reach.
+grasp(a): the hand must be empty and a within reach.
+place_onTop(a, b), place_inside(a, b), place_under(a, b), place_onLeft(a, b), \
+place_onRight(a, b): a must be held and b within reach.
+open(a), close(a): a must be within reach, and not so already.
+slice(a): a must be within reach and whole. No knife is needed.
+toggle(a): a must be within reach. Switches it on or off.
+wipe(a, b): cleaning tool a must be held and b within reach. Removes all dirt from b.
+water(a, b): a must be held and have water in it, and b be within reach. A watering can is full.
+wait(n): n seconds pass."""
+_RULES = """\
+The robot reaches one place at a time: a piece of furniture with everything on, in, under or \
+beside it; or a floor with what lies loose on it. Going to where it already is counts as an error. \
+Nothing can be taken from or put into a closed thing. What is in a running sink gets soaked. \
+While the robot waits, an appliance that is on and closed cooks, freezes or washes what it holds."""
+
+
+def rules(context: Mapping[str, Any]) -> str:
+    """All that a model must know to act in a case's world."""
+    if "scene" not in context:
+        return _ACTIONS
+    if "room" not in context:
+        return (
+            f"{_ACTIONS}\n{_RULES}\nThe objects' names: {', '.join(scene_of(context).properties)}."
+        )
+    # Every built-in name is listed, so that the list does not say what the picture shows.
+    names = ", ".join(sorted(catalogue()))
+    return f"{LEGEND}\n{_ACTIONS}\n{_RULES}\nCall objects by these names: {names}."
