@@ -124,7 +124,12 @@ def mean(values: ArrayLike, groups: ArrayLike, bounds: Bounds = (0.0, 1.0)) -> E
     error, reach = _jackknife_error(sums, sizes), critical(degrees_of_freedom(sizes))
     note = few_groups(sizes)
     floor, ceiling = bounds
-    if floor is None or ceiling is None or kept.min() < floor or kept.max() > ceiling:
+    if (
+        floor is None
+        or ceiling is None
+        or floor == ceiling
+        or not floor <= kept.min() <= kept.max() <= ceiling
+    ):
         if not error:
             return Estimate(value, n=n, groups=count, note=NO_SPREAD)
         low, high = clip(value - reach * error, value + reach * error, value, bounds)

@@ -17,6 +17,8 @@ MIN_LABELS = 10
 ENOUGH_LABELS = 30
 """From here on scripts/simulate_coverage.py shows that the interval holds."""
 MIN_LABELLED_GROUPS = 20
+CORNER_LABELS = 0.75
+"""With 0.5, coverage from 30 labels falls to 92% where the mean is near the end of its scale."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -96,10 +98,10 @@ def _smoothed(
     """The estimate and its variance, with made-up labels at the four corners of the scale.
 
     A small sample often holds none of a good judge's rare mistakes, and would claim that there are
-    none. Pass/fail labels get half a label in each corner; finer scales get less.
+    none. Pass/fail labels get `CORNER_LABELS` in each corner; finer scales get less.
     """
     labelled = ~np.isnan(truth)
-    mass = 0.5 / max(len(np.unique(truth[labelled])) - 1, 1)
+    mass = CORNER_LABELS / max(len(np.unique(truth[labelled])) - 1, 1)
     corner_truth, corner_guess = np.repeat(bounds, 2), np.tile(bounds, 2)
     residuals = truth[labelled] - weight * guess[labelled]
     corners = corner_truth - weight * corner_guess

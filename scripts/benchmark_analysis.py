@@ -1,0 +1,80 @@
+"""Times `compare`, `audit` and the summary on large inputs, each in a process of its own.
+
+    python scripts/benchmark_analysis.py [--size 100000] [--keep FOLDER]
+
+Run it from a clone: the runs are written by a helper of the tests.
+"""
+
+import argparse
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+
+SUMMARY = (
+    "import sys, time, scipy.special; from mfmeval.analysis.summary import summarize;"
+    "from mfmeval.store.run_store import open_run; start = time.process_time();"
+    "summarize(open_run(sys.argv[1])); print(f'{time.process_time() - start:.2f}')"
+)
+
+
+def write_inputs(folder, size):
+    import numpy as np
+    import pandas as pd
+
+    sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+    from tests.support.stored_runs import write_run, yes_no_cases
+
+    random = np.random.default_rng(0)
+    for name, count, prompts in (("run", size, 4), ("small", size // 10, 1)):
+        cases = yes_no_cases(count, size=5, tags=lambda i: {"part": f"p{i % 5}", "odd": str(i % 2)})
+        draws = {f"m/prompt-{n}": random.random(count) - n / 100 for n in range(prompts)}
+        entries = {k: ["unparsed" if x > 0.9 else x < 0.6 for x in own] for k, own in draws.items()}
+        write_run(folder / name, cases, entries)
+    quality, rows = random.uniform(1, 5, (size, 1)), np.arange(size)
+    exact = np.clip(quality + random.normal(0, 0.7, (size, 5)), 1, 5)
+    exact[random.random(exact.shape) < 0.05] = np.nan
+    for name, digits in (("grades", 0), ("continuous", 6)):
+        table = pd.DataFrame(exact.round(digits), columns=["h1", "h2", "h3", "j1", "j2"])
+        table.assign(item=rows, group=rows // 5, part=rows % 5).to_csv(folder / f"{name}.csv")
+
+
+def measure(name, arguments):
+    start = time.perf_counter()
+    child = subprocess.Popen(
+        [sys.executable, "-m", "mfmeval", *arguments], stdout=subprocess.DEVNULL
+    )
+    _, status, usage = os.wait4(child.pid, 0)
+    if status:
+        sys.exit(f"{name} failed")
+    wall, cpu = time.perf_counter() - start, usage.ru_utime + usage.ru_stime
+    print(f"| {name} | {wall:.1f} | {cpu:.1f} | {usage.ru_maxrss / 1024:.0f} |", flush=True)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--size", type=int, default=100_000)
+    parser.add_argument("--keep", type=Path, help="write the inputs here, or use those it holds")
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = options.keep or Path(scratch)
+        if not (folder / "continuous.csv").exists():
+            with ProcessPoolExecutor(1) as pool:  # a child's peak memory starts at its parent's
+                pool.submit(write_inputs, folder, options.size).result()
+        print("| Command | Wall s | CPU s | Peak MiB |\n|---|--:|--:|--:|")
+        measure("`compare --json`, 4 prompts, 2 tags", ["compare", folder / "run", "--json"])
+        columns = ["--human", "h*", "--judge", "j*"]
+        for name, by in (("grades", ["--by", "part"]), ("continuous", [])):
+            title = f"`{' '.join(['audit', *by])}`, 3 humans, 2 judges, {name}"
+            measure(title, ["audit", folder / f"{name}.csv", *columns, *by])
+        spent = subprocess.check_output(
+            [sys.executable, "-c", SUMMARY, folder / "small"], text=True
+        )
+        print(f"\nThe summary of {options.size // 10:,} rows: {spent.strip()} CPU s after imports.")
+
+
+if __name__ == "__main__":
+    main()
