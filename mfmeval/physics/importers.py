@@ -218,6 +218,7 @@ def _own(table: Table, given: Options, taxonomy: Taxonomy) -> list[Source]:
     score = labels.column_of(table, _SCORE_COLUMNS)
     taken = (*CLIP_COLUMNS, *LABEL_COLUMNS, *CATEGORY_COLUMNS, given.clip)
     wide = [name for name in table.columns if name not in taken and _holds_verdicts(table, name)]
+    wide = wide if len(wide) > 1 else []  # one such column may as well say "is plausible"
     if given.column:
         wide = [name for name in table.columns if fnmatch(name.lower(), given.column.lower())]
     elif verdict or score or (not wide and (verdict := labels.column_of(table, ["violation"]))):
@@ -240,8 +241,9 @@ def _filled(table: Table, column: str) -> list[Any]:
 
 
 def _holds_verdicts(table: Table, column: str) -> bool:
-    cells = _filled(table, column)
-    return bool(cells) and all(labels.truth(cell) is not None for cell in cells)
+    """Most cells decide, so that a slip in one is reported and does not hide the column."""
+    read = [labels.truth(cell) is not None for cell in _filled(table, column)]
+    return bool(read) and 2 * sum(read) >= len(read) and not _holds_numbers(table, column)
 
 
 def _holds_numbers(table: Table, column: str) -> bool:

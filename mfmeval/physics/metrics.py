@@ -52,7 +52,8 @@ def _identifications(rows: Rows, only: str | None = None) -> Decisions:
     names = [only] if only else sorted(known.union(*map(_named, rows["expected"])))
 
     def marks(side: str) -> Floats:
-        return np.array([name in _named(one) for name in names for one in rows[side]], dtype=float)
+        named = list(map(_named, rows[side]))
+        return np.array([name in own for name in names for own in named], dtype=float)
 
     score = np.array([_figures(rows, CATEGORY_SCORE + name) for name in names]).ravel()
     row = np.tile(np.arange(len(rows)), len(names))
@@ -64,7 +65,7 @@ def _named(answer: Any) -> list[str]:
 
 
 def _where(column: Any, holds: Callable[[Any], Any]) -> Mask:
-    return np.fromiter((bool(holds(value)) for value in column), bool, len(column))
+    return np.fromiter(map(holds, column.tolist()), bool, len(column))
 
 
 def _figures(rows: Rows, key: str) -> Floats:
@@ -81,9 +82,13 @@ def _answered(rows: Rows) -> Mask:
 
 def _identified(rows: Rows, only: str | None = None) -> Mask:
     """The clips whose categories are known, if the suite has any and the method was asked."""
-    asked = any(key.startswith(CATEGORY_SCORE) for own in rows["metrics"] for key in own)
-    present = any(only in _named(gold) if only else _named(gold) for gold in rows["expected"])
-    return _labelled(rows) & _where(rows["expected"], lambda g: g is not True) & (asked and present)
+    present = {
+        name for gold in rows["expected"].tolist() if isinstance(gold, list) for name in gold
+    }
+    keys = (key for own in rows["metrics"] for key in own)
+    if (only in present if only else present) and any(k.startswith(CATEGORY_SCORE) for k in keys):
+        return _where(rows["expected"], lambda gold: gold is not None and gold is not True)
+    return np.zeros(len(rows), dtype=bool)
 
 
 def _part(metric: Metric, several: bool) -> Metric:
@@ -102,9 +107,9 @@ def _part(metric: Metric, several: bool) -> Metric:
 
 
 def _inverted(found: Estimate) -> str | None:
-    if found.value is None or (found.value if found.high is None else found.high) >= 0.5:
-        return None
-    if found.high is None and found.n < 10:
+    """Where every resample agrees there is no interval, and ten clips are taken to be enough."""
+    reach = found.value if found.high is None and found.n >= 10 else found.high
+    if reach is None or reach >= 0.5:
         return None
     return (
         "its AUC is clearly under 0.5, so it ranks normal clips above faulty ones. Check the "
@@ -148,7 +153,6 @@ def _binary(
             bounds=(0.0 if is_auc else -1.0, 1.0),
             chance=_half if is_auc else lambda rows: 0.0,
             constant=_half if is_auc else None,
-            warning=_inverted if is_auc else None,
         )
 
 
@@ -204,7 +208,15 @@ def _paired(rows: Rows) -> Floats:
 def _metrics() -> Iterator[Metric]:
     yield _accuracy("vd_accuracy", "right verdicts", bool, applies=_labelled, chance=_half)
     detection = {m.name: m for m in _binary("vd_{}", _detections, _labelled, "detection")}
-    yield from detection.values()
+    # A share of the faulty clips alone, whose interval then holds near 0 and 1 too.
+    detection["vd_recall"] = Metric(
+        name="vd_recall",
+        description="faulty clips that are flagged",
+        values=lambda rows: _detections(rows).flagged,
+        applies=lambda rows: _where(rows["expected"], bool),
+        constant=lambda rows: 1.0,
+    )
+    yield from (detection | {"vd_auc": replace(detection["vd_auc"], warning=_inverted)}).values()
     yield Metric(
         name="vd_paired_accuracy",
         description="matched pairs in which the faulty clip scores higher; a tie counts half",
@@ -222,7 +234,8 @@ def _metrics() -> Iterator[Metric]:
     for metric in (detection["vd_recall"], detection["vd_auc"], naming["vi_f1"]):
         yield from (_part(metric, several=False), _part(metric, several=True))
     for category in load_taxonomy().ids:
-        decide, applies = (partial(f, only=category) for f in (_identifications, _identified))
+        decide = partial(_identifications, only=category)
+        applies = partial(_identified, only=category)
         own = _binary(f"vi_{{}}:{category}", decide, applies, f"identifying {category}")
         yield next(metric for metric in own if metric.name.startswith("vi_f1"))
     yield Metric(

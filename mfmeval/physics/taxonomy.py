@@ -133,7 +133,7 @@ def _category(entry: Any) -> Category:
     problems = [unknown("key", key, _CATEGORY_KEYS) for key in entry if key not in _CATEGORY_KEYS]
     name = entry.get("id")
     title = entry.get("title", name)
-    values = {"title": title, "group": title} | entry
+    values: dict[str, Any] = {"title": title, "group": title} | entry
     problems += [
         f"{key!r} should be a text with a word in it."
         for key in _CATEGORY_KEYS

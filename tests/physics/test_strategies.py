@@ -1,0 +1,172 @@
+import asyncio
+import json
+import re
+from contextlib import closing
+
+import pytest
+
+import mfmeval
+from mfmeval.core.errors import InputError
+from mfmeval.core.model import ModelInfo
+from mfmeval.core.registry import checker_for
+from mfmeval.core.request import Reply, Sampling
+from mfmeval.core.strategy import Question
+from mfmeval.media.library import MediaLibrary
+from mfmeval.physics.taxonomy import load_taxonomy
+from mfmeval.prompting.loading import load_prompt
+from tests.support.recordings import faults_in, write_recording
+
+DETECTING = ["caption-general", "devil-style", "phygeneval-style", "videophy-style"]
+DETECTING += ["videoscore-style"]
+IDENTIFYING = ["caption-contextual", "caption-specific"]
+IDENTIFYING += ["custom-few-shot", "custom-freeform", "custom-rules"]
+ALL = DETECTING + IDENTIFYING
+
+
+@pytest.fixture(scope="module")
+def suite(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("clips")
+    write_recording(folder / "normal.mp4", 2)
+    write_recording(folder / "one.mp4", 2, [("weightlessness", 0.9, 1.4)])
+    (folder / "labels.csv").write_text("clip,label\nnormal,none\none,weightlessness\n")
+    return f"physixfails:{folder}"
+
+
+class Scripted:
+    """Replies by a function of the request's text and of the faults in its frames."""
+
+    def __init__(self, answer):
+        self.info, self.answer, self.requests = ModelInfo(local=True), answer, []
+
+    async def generate(self, request):
+        self.requests.append(request)
+        reply = self.answer(request.text, faults_in(image.data for image in request.images))
+        return Reply(reply) if isinstance(reply, str) else reply
+
+
+def honest(text, faults):
+    """Answers each prompt as one would who sees the fault."""
+    if "Does anything in this video break" in text:
+        return f"Yes\nCategories: {faults[0]}" if faults else "No"
+    if "Is the caption true" in text:
+        broken = faults and ("hangs or drifts" in text or "every law" in text)
+        return "No" if broken else "Yes"
+    if "Which grade" in text:
+        return "D" if faults else "A"
+    if "How natural" in text:
+        return "A" if faults else "D"
+    if "Rate the video" in text:
+        return "1" if faults and "physics" in text else "4"
+    if "Could everything" in text or "Do the frames fit" in text:
+        return "No" if faults else "Yes"
+    if "Does the frame show" in text:
+        statement = re.search(r"Statement: (\w+)", text)[1]
+        return "Yes" if (statement in ("Moment", "Broken")) == bool(faults) else "No"
+    if "A video has this caption" in text:
+        return "Broken." if "broke" in text else "Fine." if "obeys" in text else "Moment."
+    return "A bar slides."
+
+
+def attempts(suite, model, prompts):
+    """By prompt, its attempt at the normal clip and at the faulty one."""
+    library = MediaLibrary()
+
+    async def ask(request, draw=0):
+        return await model.generate(await library.resolve(request, Sampling()))
+
+    def attempt(prompt, case):
+        media, reader = (library.register(case.media[0]),), checker_for(case.kind)
+        question = Question(
+            kind=case.kind, text="?", reader=reader, media=media, context=case.context
+        )
+        return asyncio.run(load_prompt(prompt).strategy(question, ask))
+
+    with closing(library):
+        cases = mfmeval.load_suite(suite).cases
+        return {prompt: [attempt(prompt, case) for case in cases] for prompt in prompts}
+
+
+def answers(found):
+    return {prompt: [attempt.answer for attempt in own] for prompt, own in found.items()}
+
+
+def test_a_model_that_sees_the_fault_is_right_under_every_strategy(suite):
+    assert answers(attempts(suite, Scripted(honest), ALL)) == {
+        name: [False, ["weightlessness"] if name in IDENTIFYING else True] for name in ALL
+    }
+
+
+def test_a_run_reports_identification_only_where_it_was_asked_for(suite, tmp_path):
+    prompts = ["caption-specific", "devil-style"]
+    done = mfmeval.run(suite, [Scripted(honest)], prompts, out=tmp_path, progress=False)
+    figures = [variant.metrics for variant in done.summary.variants]
+    assert [(own["vd_auc"].value, own["vi_auc"].value) for own in figures] == [(1, 1), (1, None)]
+
+
+def test_the_verdict_of_a_detector_or_baseline_stands_under_every_strategy(suite):
+    model = Scripted(lambda text, faults: '{"violation": true, "probability": 0.7}')
+    assert answers(attempts(suite, model, ALL)) == {name: [True, True] for name in ALL}
+    assert len(model.requests) == 2 * len(ALL)
+
+
+def test_no_prompt_depends_on_the_label(suite):
+    model = Scripted(lambda text, faults: honest(text, []))
+    attempts(suite, model, ALL)
+    normal, faulty = [], []
+    for request in (r for r in model.requests if len(r.images) == 8):
+        is_faulty = faults_in(image.data for image in request.images)
+        (faulty if is_faulty else normal).append(request.text)
+    assert sorted(normal) == sorted(faulty)
+    for category in load_taxonomy():
+        assert sum(category.definition in text for text in normal if "Caption:" in text) == 2
+
+
+@pytest.mark.parametrize("reply", [Reply("Nice day."), Reply("", "length"), Reply("", "blocked")])
+def test_a_step_without_an_answer_is_never_a_verdict(suite, reply):
+    found = attempts(suite, Scripted(lambda *_: reply), ALL)
+    assert all((one.answer, one.reply) == (None, reply) for own in found.values() for one in own)
+
+
+def test_one_unread_category_leaves_the_clip_unanswered(suite):
+    model = Scripted(lambda text, faults: "Hmm." if "shadow" in text else "Yes")
+    assert answers(attempts(suite, model, ["caption-specific"])) == {"caption-specific": [None] * 2}
+
+
+@pytest.mark.parametrize(
+    ("prompt", "probabilities", "score"),
+    [
+        ("videophy-style", {"yes": 0.3, "no": 0.7}, 0.7),
+        ("caption-general", {"yes": 0.8, "no": 0.2}, 0.2),
+        ("videoscore-style", {"1": 0.5, "2": 0.0, "3": 0.5, "4": 0.0}, 2 / 3),
+    ],
+)
+def test_probabilities_give_a_graded_score(suite, prompt, probabilities, score):
+    model = Scripted(lambda *_: Reply("Well", "length", probabilities))
+    attempt = attempts(suite, model, [prompt])[prompt][0]
+    assert attempt.details["violation_score"] == pytest.approx(score)
+    assert attempt.answer == (score > 0.5)
+
+
+def test_phygeneval_looks_at_the_frame_that_it_retrieved(suite):
+    model = Scripted(honest)
+    attempts(suite, model, ["phygeneval-style,keyframes=4"])
+    ordered = [r for r in model.requests if "before, during and after" in r.text]
+    (faulty,) = (r for r in ordered if faults_in(image.data for image in r.images))
+    assert [image.time for image in faulty.images] == [0, 1.25, 1.875]
+
+
+def test_a_users_categories_are_the_ones_asked_about(suite, tmp_path):
+    own = [{"id": "weightlessness", "definition": "Crates hover."}]
+    (tmp_path / "own.json").write_text(json.dumps({"replace": True, "categories": own}))
+    model = Scripted(lambda *_: "Yes")
+    attempts(f"{suite},taxonomy={tmp_path / 'own.json'}", model, IDENTIFYING)
+    texts = [request.text for request in model.requests]
+    assert sum("Crates hover." in text for text in texts) == 2 * len(IDENTIFYING)
+    assert not any("clipping" in text for text in texts)
+
+
+def test_other_kinds_are_refused_before_any_call(reference, tmp_path):
+    model = Scripted(honest)
+    with pytest.raises(InputError, match="physixfails:PATH"):
+        mfmeval.run(reference / "physics/cases.jsonl", [model], ["devil-style"], out=tmp_path)
+    assert not model.requests
