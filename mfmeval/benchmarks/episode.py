@@ -92,9 +92,9 @@ class EpisodeChecker(Checker):
 
     def instruction(self, question: Question) -> str:
         controls = read_rules(question.context).controls
-        form = ", ".join(f'"{control.name}": ...' for control in controls)
-        ranges = "; ".join(f"{control.name} is {control.allowed}" for control in controls)
-        return f"End your reply with one action as JSON, {{{form}}}, where {ranges}."
+        # No example action is given, because small models copy it.
+        form = ", ".join(f'"{control.name}": <{control.allowed}>' for control in controls)
+        return f"End your reply with one action as JSON: {{ {form} }}"
 
     def read(self, text: str, question: Question, *, complete: bool = True) -> Answer:
         return read_action(text, read_rules(question.context).controls, complete)

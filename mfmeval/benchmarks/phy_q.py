@@ -40,6 +40,7 @@ _SCENARIOS = {
 _COUNTED = list(_SCENARIOS)[2:]
 """The first two need no reasoning, and are no part of the Phy-Q score."""
 _TESTED = [f"{name}_{number}" for name, (_, tested) in _SCENARIOS.items() for number in tested]
+_COUNTED_GROUPS = _COUNTED + [template for template in _TESTED if template[:3] in _COUNTED]
 _ACTION = [
     {"name": "dx", "low": -200, "high": 200, "whole": True},
     {"name": "dy", "low": -200, "high": 200, "whole": True},
@@ -109,9 +110,8 @@ def _read_norms(root: Path) -> dict[str, dict[str, float]]:
     """For each scenario: how people and the random agent did, and the scale that follows."""
     people = locate(root, "broad_generalisation_human.csv", download=DOWNLOAD)
     agents = locate(root, "broad_generalization_all_agents.csv", download=DOWNLOAD)
-    failed, spread = (
-        _rates(people, name).get("", {}) for name in ("fail_rate", "sd_human_pass_rate")
-    )
+    failed = _rates(people, "fail_rate").get("", {})
+    spread = _rates(people, "sd_human_pass_rate").get("", {})
     random = _rates(agents, "pass_rate").get("Random Agent", {})
     for file, rates in ((people, failed), (agents, random)):
         if absent := [scenario for scenario in _SCENARIOS if scenario not in rates]:
@@ -210,9 +210,7 @@ BENCHMARK = Benchmark(
             name="phy_q",
             description="0 is the random agent and 100 the average person, over scenarios 3 to 15.",
             weighted=_phy_q,
-            applies=lambda rows: (
-                rows["group"].isin(_COUNTED + [t for t in _TESTED if t[:3] in _COUNTED]).to_numpy()
-            ),
+            applies=lambda rows: rows["group"].isin(_COUNTED_GROUPS).to_numpy(),
             bounds=(None, None),
             columns=("reference",),
             chance=lambda rows: 0.0,

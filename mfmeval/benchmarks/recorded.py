@@ -8,7 +8,7 @@ from typing import Any
 
 from mfmeval.benchmarks.games.game import Outcome
 from mfmeval.benchmarks.games.rules import MAX_BUDGET, PUZZLES
-from mfmeval.benchmarks.release import each
+from mfmeval.benchmarks.release import MAX_PROBLEMS, each
 from mfmeval.core.case import Case
 from mfmeval.core.errors import InputError, unknown
 from mfmeval.core.request import Reply
@@ -55,8 +55,15 @@ def import_episodes(path: Path, suite: Suite, options: Mapping[str, str]) -> lis
     # One file may hold both of PHYRE's tiers, and a suite holds one.
     other_tiers = {"ball", "two_balls"} - {case.tags.get("tier") for case in cases.values()}
     cells = [(where, row) for where, row in cells if row.get("tier") not in other_tiers]
+    strays = {_id(row): where for where, row in reversed(cells) if _id(row) not in cases}
+    if strays:
+        raise InputError(
+            f"{where}: there is no episode {name!r:.100} in {suite.name}. Check the suite's "
+            f"options; its ids look like {next(iter(cases))!r}."
+            for name, where in list(strays.items())[:MAX_PROBLEMS]
+        )
     episodes: dict[tuple[str, str, str, int], list[_Row]] = defaultdict(list)
-    for row in each(cells, lambda row: _row(row, cases)):
+    for row in each(cells, lambda row: _row(row, cases[_id(row)])):
         episodes[row.episode].append(row)
     return each(
         ((f"{path}: case {key[0]}", rows) for key, rows in episodes.items()),
@@ -69,14 +76,12 @@ def refuse_options(path: Path, options: Mapping[str, str]) -> None:
         raise InputError(f"{path}: {unknown('option', k, ('model', 'prompt'))}" for k in options)
 
 
-def _row(cells: Mapping[str, str], cases: Mapping[str, Case]) -> _Row:
-    case_id = next((cells[key] for key in _IDS if key in cells), "")
-    if case_id not in cases:
-        raise InputError(
-            f"there is no episode {case_id!r:.100} in this suite. Check its options; its ids look "
-            f"like {next(iter(cases))!r}."
-        )
-    game, status = cases[case_id].context.get("game"), cells.get("status", "").lower()
+def _id(cells: Mapping[str, str]) -> str:
+    return next((cells[key] for key in _IDS if key in cells), "")
+
+
+def _row(cells: Mapping[str, str], case: Case) -> _Row:
+    game, status = case.context.get("game"), cells.get("status", "").lower()
     status = _PHYRE_CODES.get(status, status) if game == "phyre" else status
     if not status and (game in PUZZLES or "reward" not in cells):
         raise InputError(f"the row has no status{'' if game in PUZZLES else ' and no reward'}.")
@@ -90,7 +95,7 @@ def _row(cells: Mapping[str, str], cases: Mapping[str, Case]) -> _Row:
     if "reward" in cells:
         turn["reward"] = parse_number(cells["reward"])
     repeat = _whole(cells, "repeat", MAX_REPEAT) or 0
-    episode = case_id, cells.get("model", ""), cells.get("prompt", ""), repeat
+    episode = case.id, cells.get("model", ""), cells.get("prompt", ""), repeat
     return _Row(episode, _whole(cells, "step", 100 * MAX_BUDGET), turn)
 
 
