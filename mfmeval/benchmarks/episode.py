@@ -73,7 +73,6 @@ def _returns(rows: "pd.DataFrame") -> Floats:
 
 
 class EpisodeChecker(Checker):
-    judged = False
     metrics = (
         Metric(
             name="invalid_actions",
@@ -89,6 +88,9 @@ class EpisodeChecker(Checker):
             columns=("context",),
         ),
     )
+
+    def judged(self, case: Case) -> bool:
+        return False
 
     def instruction(self, question: Question) -> str:
         controls = read_rules(question.context).controls

@@ -31,8 +31,10 @@ class Checker(Reader, Protocol):
     """Raise it whenever a reply could get another score."""
     metrics: tuple[Metric, ...] = ()
     """Reported for runs that hold this kind."""
-    judged: bool = True
-    """False if only running the reply can show whether it is right, so no judge may score it."""
+
+    def judged(self, case: Case) -> bool:
+        """False if only running the reply can show whether it is right: no judge may score it."""
+        return True
 
     def prepare(self, case: Case) -> Case:
         """The case with its gold answer in normal form. Raises `InputError` if it is broken."""

@@ -53,7 +53,7 @@ def by_rules(seen: SeenCase, attempt: Attempt) -> Outcome:
 
 def _judgeable(case: Case, attempt: Attempt) -> bool:
     """A judge sees one reply, so it cannot speak for answers to several forms of a question."""
-    return checker_for(case.kind).judged and bool(attempt.reply.said) and not attempt.also
+    return checker_for(case.kind).judged(case) and bool(attempt.reply.said) and not attempt.also
 
 
 def _check(case: Case, attempt: Attempt) -> Score:
