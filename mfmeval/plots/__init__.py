@@ -1,1 +1,1 @@
-"""Estimates in, figures out."""
+"""Estimates in, figures out; and the frame that every page shares."""

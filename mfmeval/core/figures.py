@@ -1,0 +1,61 @@
+"""Writes numbers and estimates as text, alike on the terminal, in pages and in plots."""
+
+from mfmeval.core.case import letter
+from mfmeval.core.metric import Estimate
+
+MISSING = "-"
+
+
+class Notes:
+    """Formats estimates, and gathers their notes so that each is printed once."""
+
+    def __init__(self) -> None:
+        self._marks: dict[str, str] = {}
+
+    def mark(self, note: str | None) -> str:
+        if note is None:
+            return ""
+        return " " + self._marks.setdefault(note, f"({letter(len(self._marks)).lower()})")
+
+    def cell(self, estimate: Estimate | None, *, signed: bool = False) -> str:
+        if estimate is None:
+            return MISSING
+        text = "undefined" if estimate.value is None else number(estimate.value, signed=signed)
+        if estimate.low is not None and estimate.high is not None:
+            low, high = (number(end, signed=signed) for end in (estimate.low, estimate.high))
+            text += f" [{low}, {high}]"
+        return text + self.mark(estimate.note)
+
+    def take(self) -> list[str]:
+        """The notes so far, as sentences. The marks then start again."""
+        marks, self._marks = self._marks, {}
+        return [f"{mark} {note[0].upper()}{note[1:]}." for note, mark in marks.items()]
+
+
+def number(value: float | None, *, signed: bool = False) -> str:
+    if value is None:
+        return MISSING
+    digits = 3 if abs(value) < 100 else 1
+    return f"{value:{'+' if signed else ''}z.{digits}f}"
+
+
+def count(value: int | None, noun: str = "") -> str:
+    if value is None:
+        return MISSING
+    return f"{value:,} {noun}{'s' if noun and value != 1 else ''}".rstrip()
+
+
+def p_value(p: float | None) -> str:
+    if p is None:
+        return MISSING
+    return "<1e-12" if p < 1e-12 else f"{p:.3f}" if p >= 0.001 else f"{p:.2e}"
+
+
+def dollars(cost: float | None) -> str:
+    return MISSING if cost is None else f"${cost:,.{4 if 0 < cost < 0.1 else 2}f}"
+
+
+def shorten(text: str, width: int) -> str:
+    """The text on one line of at most this many characters."""
+    line = " ".join(text[: 20 * width].split())
+    return line if len(line) <= width else line[: width - 3] + "..."
