@@ -2,7 +2,7 @@
 
 It is that of tables 1, 2 and 4 of the survey "Benchmarks for Physical Reasoning AI". A benchmark's
 concepts and reasoning types apply to all of its cases, unless a case narrows them with a
-`concept` or `reasoning` tag.
+`concept` or `reasoning` tag, which joins several by commas.
 """
 
 from collections.abc import Sequence
