@@ -18,6 +18,8 @@ from mfmeval.models.local.turn import Turn
 
 CACHE_BYTES = 2**30
 """For image features, and as much again for prefixes."""
+_REGROWTH = 1 / 64
+"""What each reply adds to a halved batch, so that one large request does not slow a whole run."""
 
 _log = logging.getLogger("mfmeval")
 
@@ -40,7 +42,8 @@ class Batcher:
 
     def __init__(self, network: Network, batch_size: int) -> None:
         self._network = network
-        self._room = batch_size
+        self._batch_size = batch_size
+        self._room: float = batch_size
         self._features = TensorCache(CACHE_BYTES, max_entries=1024)
         self._prefixes = TensorCache(CACHE_BYTES, max_entries=64)
         self._shared: SharedDecoder | None = SharedDecoder(self._prefixes)
@@ -60,13 +63,14 @@ class Batcher:
         """Start one request, or else add a token to every reply."""
         self._active = [(job, row) for job, row in self._active if not job.future.cancelled()]
         with torch.inference_mode():
-            if self._waiting and len(self._active) < self._room:
+            if self._waiting and len(self._active) < int(self._room):
                 self._start(self._waiting.popleft())
             elif self._active:
                 self._step()
         for job, row in self._active:
             if row.done:
                 job.settle(row.turn.reply())
+                self._room = min(self._batch_size, self._room + _REGROWTH)
         self._active = [(job, row) for job, row in self._active if not row.done]
 
     def _start(self, job: _Job) -> None:
@@ -110,25 +114,27 @@ class Batcher:
             if not _out_of_memory(error):
                 self._stop_sharing(repr(error))
             elif len(self._active) > 1:
-                self._back_off()
+                self._halve_batch()
             else:
                 job, _ = self._active.pop()
                 self._retry_with_less(job)
         _release_memory()
 
     def _retry_with_less(self, job: _Job) -> None:
-        if self._back_off():
-            self._waiting.appendleft(job)
-        else:
-            job.settle(CaseError("out of memory. Use fewer frames, or a lower max_tokens."))
-
-    def _back_off(self) -> bool:
-        """Halve the batch and the caches. False if the request had all the memory already."""
-        freed = [bool(self._active), self._features.shrink(), self._prefixes.shrink()]
+        """First with a smaller batch, then with smaller caches."""
         if self._active:
-            self._room = max(1, len(self._active) // 2)
+            self._halve_batch()
+        elif not any([self._features.shrink(), self._prefixes.shrink()]):
+            job.settle(CaseError("out of memory. Use fewer frames, or a lower max_tokens."))
+            # It had all the memory, so the fault was its own and the others need not pay for it.
+            self._room = self._batch_size
+            self._features.capacity = self._prefixes.capacity = CACHE_BYTES
+            return
+        self._waiting.appendleft(job)
+
+    def _halve_batch(self) -> None:
+        self._room = max(1, len(self._active) // 2)
         self._restart_active()
-        return any(freed)
 
     def _stop_sharing(self, reason: str) -> None:
         _log.info("This model answers one request at a time: %s", reason)

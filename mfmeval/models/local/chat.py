@@ -103,13 +103,14 @@ def keep_whole(
 
 def first_tokens(tokenizer: Any, candidates: Sequence[str]) -> dict[str, list[int]]:
     """The tokens that begin each candidate. Empty if one token cannot tell them apart."""
-    found = {}
+    found, unknown = {}, getattr(tokenizer, "unk_token_id", None)
     for word in candidates:
         # A letter keeps its case, because "a" is also a word.
         cases = {word} if len(word) == 1 else {word, word.lower(), word.capitalize(), word.upper()}
         spellings = [space + case for case in cases for space in ("", " ")]
         encoded = [tokenizer.encode(text, add_special_tokens=False) for text in spellings]
-        words = [[t for t in tokens if is_word(tokenizer, t)] for tokens in encoded]
+        spelt = [tokens for tokens in encoded if unknown not in tokens]
+        words = [[t for t in tokens if is_word(tokenizer, t)] for tokens in spelt]
         # A word's first piece also begins other words, so it counts only where it must.
         whole = [tokens for tokens in words if len(tokens) == 1]
         found[word] = sorted({tokens[0] for tokens in whole or words if tokens})

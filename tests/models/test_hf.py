@@ -1,0 +1,380 @@
+import asyncio
+import json
+import shutil
+from collections import Counter
+from dataclasses import replace
+from functools import cache
+
+import PIL.Image
+import PIL.ImageDraw
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from mfmeval.core.errors import CaseError, InputError, StopRunError
+from mfmeval.core.request import Message, Request
+from mfmeval.media.encode import tile, to_image, to_pil
+from mfmeval.models.hf import HfModel
+from mfmeval.models.loading import load_model
+from mfmeval.models.local.checkpoint import Checkpoint, read_image_settings
+from tests.support import tiny_models
+from tests.support.tiny_models import IDS, picture
+
+SMOLVLM = "HuggingFaceTB/SmolVLM-256M-Instruct"
+CHAT = ["llava", "qwen2.5-vl", "qwen3-vl"]
+ONE_PICTURE = ["blip2-opt", "blip2-t5", "instructblip"]
+TEXT_ONLY = ["llama", "sliding-window"]
+LONG = " ".join(f"w{i}" for i in range(30))
+A, B, C = picture(1), picture(2, 64, 32), picture(3)
+
+TEXTS = [
+    Request.user("where is it", max_tokens=5),
+    Request.user(f"where is the ball {LONG}", max_tokens=9),
+    Request.user(f"where is the box {LONG}", max_tokens=2),
+    Request.user("where is it", max_tokens=12),
+]
+MIXED = [
+    Request.user(A, "what colour is the ball", max_tokens=8),
+    *TEXTS,
+    Request.user(A, f"what colour is the box {LONG}", max_tokens=11),
+    Request.user(C, "what colour is the ball", max_tokens=8),
+    Request.user(A, B, C, "where is it", max_tokens=6),
+    Request.user(A, C, B, "where is it", max_tokens=6),
+    Request.user(A, B, C, f"where {LONG}", max_tokens=1),
+    Request.user("what is", B, "w7", max_tokens=7),
+]
+
+
+@pytest.fixture(scope="session")
+def folder(tmp_path_factory):
+    return cache(lambda name: tiny_models.save(name, tmp_path_factory.mktemp("model") / name))
+
+
+def answers(spec, requests):
+    """Asks everything at once. A failure is returned in its reply's place."""
+
+    async def ask():
+        model = load_model(spec).model
+        try:
+            return await asyncio.gather(*map(model.generate, requests), return_exceptions=True)
+        finally:
+            await model.aclose()
+
+    return asyncio.run(ask())
+
+
+class Plain:
+    """One `generate` call a request, as a model card shows it. It uses nothing of the adapter."""
+
+    def __init__(self, source, sees=True, **settings):
+        import transformers as t
+
+        self.sees = sees
+        self.processor = (t.AutoProcessor if sees else t.AutoTokenizer).from_pretrained(
+            source, **settings
+        )
+        loader = t.AutoModelForImageTextToText if sees else t.AutoModelForCausalLM
+        self.model = loader.from_pretrained(source, dtype="float32")
+
+    def run(self, request):
+        model, processor = self.model, self.processor
+        if processor.chat_template:
+            content = [
+                {"type": "text", "text": part}
+                if isinstance(part, str)
+                else {"type": "image", "image": to_pil(part)}
+                for part in request.parts()
+            ]
+            messages = [{"role": "user", "content": content if self.sees else request.text}]
+            inputs = processor.apply_chat_template(
+                messages,
+                add_generation_prompt=True,
+                tokenize=True,
+                return_dict=True,
+                return_tensors="pt",
+            )
+        elif request.images:
+            grid = to_pil(tile(request.images))
+            inputs = processor(images=grid, text=request.text, return_tensors="pt")
+        else:
+            model = model.language_model
+            inputs = processor.tokenizer(request.text, return_tensors="pt")
+        return model.generate(
+            **inputs,
+            max_new_tokens=request.max_tokens,
+            do_sample=False,
+            return_dict_in_generate=True,
+            output_logits=True,
+        )
+
+    def text(self, request):
+        output = self.run(request)
+        said = output.sequences[0, -len(output.logits) :]
+        return self.processor.decode(said, skip_special_tokens=True).strip()
+
+
+@pytest.fixture
+def watch(monkeypatch):
+    """Calls a function with the inputs of each forward pass of a class of module."""
+
+    def attach(path, function):
+        import transformers
+
+        family, name = path.split(".")
+        module = getattr(getattr(transformers.models, family), f"modeling_{family}")
+        forward = getattr(module, name).forward
+
+        def watched(self, *args, **kwargs):
+            function(args[0] if args else kwargs.get("pixel_values", kwargs.get("hidden_states")))
+            return forward(self, *args, **kwargs)
+
+        monkeypatch.setattr(getattr(module, name), "forward", watched)
+
+    return attach
+
+
+@pytest.mark.parametrize("name", CHAT + ONE_PICTURE + TEXT_ONLY)
+def test_a_mixed_batch_gives_the_replies_of_a_plain_loop(folder, name):
+    requests = TEXTS if name in TEXT_ONLY else MIXED
+    plain = Plain(folder(name), sees=name not in TEXT_ONLY)
+    expected = [plain.text(request) for request in requests]
+    replies = answers(f"hf:{folder(name)}", requests)
+    assert [reply.text for reply in replies] == expected
+    if name not in TEXT_ONLY:
+        assert expected[0] != expected[6], "the picture must matter, or this test shows nothing"
+    shares = name not in ("blip2-t5", "sliding-window")
+    assert any(reply.cached_tokens for reply in replies) == shares
+
+
+@pytest.mark.parametrize(
+    ("name", "module"),
+    [
+        ("llava", "clip.CLIPVisionEmbeddings"),
+        ("qwen2.5-vl", "qwen2_5_vl.Qwen2_5_VisionPatchEmbed"),
+        ("qwen3-vl", "qwen3_vl.Qwen3VLVisionPatchEmbed"),
+        ("blip2-t5", "blip_2.Blip2VisionEmbeddings"),
+        ("instructblip", "instructblip.InstructBlipVisionEmbeddings"),
+    ],
+)
+def test_each_picture_is_encoded_once(folder, watch, name, module):
+    spec, calls = f"hf:{folder(name)}", []
+    watch(module, calls.append)
+    requests = [Request.user(p, f"w{i}", max_tokens=2) for i in range(3) for p in (A, B)]
+    if name in CHAT:
+        requests.append(Request.user(B, A, "w9", max_tokens=2))
+    assert all(reply.text is not None for reply in answers(spec, requests))
+    assert len(calls) == 2
+
+
+def test_a_prefix_is_read_once_and_replies_grow_together(folder, watch):
+    spec, shapes = f"hf:{folder('llava')},batch_size=4", []
+    watch("llama.LlamaRMSNorm", lambda states: shapes.append(tuple(states.shape[:2])))
+    replies = answers(spec, [Request.user(A, f"{LONG} w{i}", max_tokens=6) for i in range(8)])
+    assert [reply.cached_tokens for reply in replies] == [0] + [replies[0].input_tokens - 2] * 7
+    assert max(rows for rows, _ in shapes) == 4
+    passes = Counter(length for _, length in shapes)
+    assert passes[replies[0].input_tokens] == 2 * 5  # the first, and one check; five norms a pass
+
+
+def test_the_caches_stay_within_their_bytes():
+    import torch
+
+    from mfmeval.models.local.features import TensorCache
+
+    held = TensorCache(1000, max_entries=10)
+    for key in range(5):
+        held.put(key, [torch.zeros(100)])
+        held.get(0)
+    held.put("too large", torch.zeros(251))
+    assert (sorted(held), held.size) == ([0, 4], 800)
+
+
+@pytest.mark.parametrize("room", [1, 2])
+def test_it_backs_off_when_memory_runs_out(folder, watch, room):
+    import torch
+
+    spec, refused = f"hf:{folder('llava')}", []
+    expected = [reply.text for reply in answers(spec, MIXED)]
+
+    def allocate(states):
+        if len(states) > room:
+            refused.append(len(states))
+            raise torch.OutOfMemoryError("CUDA out of memory.")
+
+    watch("llama.LlamaRMSNorm", allocate)
+    assert [reply.text for reply in answers(spec, MIXED)] == expected
+    assert 1 <= len(refused) <= 4
+
+
+def test_a_request_that_never_fits_in_memory_fails_alone(folder, watch):
+    spec = f"hf:{folder('llama')}"
+
+    def allocate(states):
+        if states.shape[1] > 20:
+            raise RuntimeError("DefaultCPUAllocator: can't allocate memory")
+
+    watch("llama.LlamaRMSNorm", allocate)
+    first, long, _, last, again = answers(spec, [*TEXTS, TEXTS[3]])
+    assert again.cached_tokens, "the caches are whole again"
+    assert isinstance(long, CaseError) and "out of memory" in str(long)
+    assert last.text.startswith(first.text) and last.output_tokens == 12
+
+
+def test_an_architecture_that_sharing_would_change_answers_one_at_a_time(folder, monkeypatch):
+    from transformers.models.llama.modeling_llama import LlamaRotaryEmbedding
+
+    path, forward = folder("llama"), LlamaRotaryEmbedding.forward
+
+    def restarts_positions(self, x, position_ids):
+        return forward(self, x, position_ids - position_ids[:, :1])
+
+    monkeypatch.setattr(LlamaRotaryEmbedding, "forward", restarts_positions)
+    plain = Plain(path, sees=False)
+    replies = answers(f"hf:{path}", TEXTS)
+    assert [reply.text for reply in replies] == [plain.text(request) for request in TEXTS]
+    assert not any(reply.cached_tokens for reply in replies)
+
+
+@pytest.mark.parametrize("name", ["llava", "blip2-t5"])
+def test_candidates_get_the_models_own_probabilities(folder, name):
+    request = Request.user(A, "is it red", max_tokens=3, candidates=("yes", "no"))
+    first = Plain(folder(name)).run(request).logits[0][0].double().softmax(-1)
+    yes, no = (float(first[IDS[w]] + first[IDS[w.capitalize()]]) for w in ("yes", "no"))
+    alike = replace(request, candidates=("red ball", "red box"))
+    _, reply, undecidable = answers(f"hf:{folder(name)}", [MIXED[0], request, alike])
+    expected = {"yes": yes / (yes + no), "no": no / (yes + no)}
+    assert reply.probabilities == pytest.approx(expected, rel=1e-2)
+    assert undecidable.probabilities is None
+
+
+def test_a_sample_depends_on_its_seed_and_not_on_its_batch(folder):
+    requests = [Request.user(A, "w1", max_tokens=8, temperature=1.5, seed=s) for s in range(4)]
+    together = answers(f"hf:{folder('llava')}", [*MIXED, *requests])[-4:]
+    alone = answers(f"hf:{folder('llava')},batch_size=1", requests)
+    assert [reply.text for reply in together] == [reply.text for reply in alone]
+    assert len({reply.text for reply in alone}) == 4
+
+
+@pytest.mark.parametrize(("name", "option"), [("instructblip", ""), ("llava", ",tile=true")])
+def test_pictures_are_tiled_for_a_model_that_takes_one(folder, name, option):
+    requests = [Request.user(*p, "w1", max_tokens=6) for p in ([A, B, C], [tile([A, B, C])])]
+    three, grid = answers(f"hf:{folder(name)}{option}", requests)
+    assert (three.text, three.input_tokens) == (grid.text, grid.input_tokens)
+    assert three.notes["tiled"] == 3 and "tiled" not in grid.notes
+
+
+def test_a_text_too_long_for_the_q_former_still_reaches_the_language_model(folder):
+    (reply,) = answers(f"hf:{folder('instructblip')}", [Request.user(A, LONG, LONG, max_tokens=2)])
+    assert (reply.input_tokens, reply.notes["qformer_tokens"]) == (64, 48)
+
+
+def test_the_context_limits_a_reply_and_refuses_a_longer_request(folder):
+    requests = [Request.user("w1 " * words, max_tokens=50) for words in (250, 300)]
+    short, refused = answers(f"hf:{folder('llama')}", requests)
+    assert (short.stop, short.input_tokens + short.output_tokens) == ("length", 256)
+    assert isinstance(refused, CaseError) and "302 tokens and the model takes 256" in str(refused)
+
+
+def test_a_reply_ends_at_the_end_token(folder, tmp_path):
+    path = shutil.copytree(folder("llama"), tmp_path / "model")
+    (long,) = answers(f"hf:{path}", TEXTS[3:])
+    words = long.text.split()
+    (path / "generation_config.json").write_text(json.dumps({"eos_token_id": [2, IDS[words[2]]]}))
+    (short,) = answers(f"hf:{path}", TEXTS[3:])
+    assert (long.stop, short.stop, short.text.split()) == ("length", "end", words[:2])
+
+
+def test_special_tokens_in_a_question_stay_text(folder):
+    messages = (Message("system", ("w1",)), Message("user", (A, "is <image> red </s>")))
+    (reply,) = answers(f"hf:{folder('llava')}", [Request(messages, max_tokens=2)])
+    assert reply.output_tokens == 2  # a second <image> would have had no picture
+
+
+def test_a_text_model_says_that_it_cannot_see(folder):
+    assert not load_model(f"hf:{folder('llama')}").model.info.images
+    assert load_model(f"hf:{folder('llava')}").model.info.images
+    (refused,) = answers(f"hf:{folder('llama')}", MIXED[:1])
+    assert isinstance(refused, CaseError)
+
+
+def test_a_cancelled_request_leaves_the_batch(folder):
+    async def ask():
+        model = load_model(f"hf:{folder('llama')},batch_size=1").model
+        first = asyncio.ensure_future(model.generate(Request.user("w1", max_tokens=200)))
+        await asyncio.sleep(0)
+        first.cancel()
+        reply = await model.generate(TEXTS[0])
+        await model.aclose()
+        return reply
+
+    assert asyncio.run(ask()).output_tokens == 5
+
+
+def test_other_weights_or_settings_have_another_key(folder, tmp_path):
+    path = shutil.copytree(folder("instructblip"), tmp_path / "instructblip")
+    key = load_model(f"hf:{folder('instructblip')}").key
+    (path / "README.md").write_text("notes")
+    shutil.copytree(folder("llama"), path / "checkpoint-500")
+    assert load_model(f"hf:{path},batch_size=2").key == key
+    assert load_model(f"hf:{path},dtype=bfloat16").key != key
+    assert load_model(f"hf:{path},do_normalize=false").key != key
+    keys = {key}
+    for name in ("model.safetensors", "qformer_tokenizer/tokenizer.json"):
+        with (path / name).open("ab") as file:
+            file.write(b" ")
+        keys.add(load_model(f"hf:{path}").key)
+    assert len(keys) == 3
+
+
+def test_missing_weights_stop_the_run(folder, tmp_path):
+    path = shutil.copytree(folder("llama"), tmp_path / "model")
+    config = json.loads((path / "config.json").read_text())
+    (path / "config.json").write_text(json.dumps(config | {"num_hidden_layers": 3}))
+    for refused in answers(f"hf:{path}", TEXTS[:2]):
+        assert isinstance(refused, StopRunError) and "weights are missing" in str(refused)
+
+
+@pytest.mark.parametrize(
+    ("spec", "message"),
+    [
+        ("{llava},do_resise=false", "Did you mean 'do_resize'"),
+        ("{llava},bach_size=2", "Did you mean 'batch_size'"),
+        ("{llava},do_resize=maybe", "should be a value like true"),
+        ("{llava},dtype=int3", "one of auto, float32"),
+        ("{llava},batch_size=0", "1 or more"),
+        ("{llava},device=the gpu", "like auto, cpu or cuda:1"),
+        ("{llava},revision=v2", "is a folder"),
+        ("{llava}/..", "has no config.json"),
+        ("{llava}/absent", "is not a folder"),
+    ],
+)
+def test_a_bad_name_or_option_is_refused_before_loading(folder, spec, message):
+    with pytest.raises(InputError, match=message):
+        load_model("hf:" + spec.format(llava=folder("llava")))
+
+
+@given(key=st.sampled_from(["do_resize", "size", "resample", "image_mean"]), text=st.text())
+def test_any_image_setting_gives_a_value_or_our_error(folder, key, text):
+    try:
+        checkpoint = Checkpoint(str(folder("llava")))
+        assert list(read_image_settings(checkpoint, {key: text}, HfModel)) == [key]
+    except InputError as error:
+        assert "should be a value like" in str(error)
+
+
+@pytest.mark.real_model
+def test_smolvlm_answers_about_a_picture_as_a_plain_loop_does():
+    drawing = PIL.Image.new("RGB", (320, 240), "white")
+    PIL.ImageDraw.Draw(drawing).ellipse((80, 40, 240, 200), fill="red")
+    circle = to_image(drawing)
+    question = "Is the circle {}? Answer yes or no."
+    requests = [
+        Request.user(circle, question.format("red"), max_tokens=4, candidates=("yes", "no")),
+        Request.user(circle, question.format("blue"), max_tokens=4, candidates=("yes", "no")),
+        Request.user(circle, "What colour is the circle?", max_tokens=12),
+    ]
+    red, blue, colour = answers(f"hf:{SMOLVLM}", requests)
+    assert red.probabilities["yes"] > 0.5 > blue.probabilities["yes"]
+    assert "red" in colour.text.lower() and colour.stop == "end"
+    assert colour.cached_tokens > 64 and colour.notes["do_image_splitting"] is False
+    assert colour.text == Plain(SMOLVLM, do_image_splitting=False).text(requests[2])

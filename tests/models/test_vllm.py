@@ -1,0 +1,136 @@
+"""The tests marked `vllm` start real engines. Run them with `pytest -m vllm`."""
+
+import json
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+from contextlib import contextmanager, suppress
+from importlib.util import find_spec
+
+import pytest
+
+import mfmeval
+from mfmeval.core.errors import InputError
+from mfmeval.core.request import Request
+from mfmeval.models import vllm as adapter
+from mfmeval.models.loading import load_model
+
+SMOLVLM = "HuggingFaceTB/SmolVLM-256M-Instruct"
+SMALL = "dtype=float32,max_model_len=1024"
+ENGINE = json.dumps({"enforce_eager": True, "skip_mm_profiling": True})
+
+
+@pytest.fixture
+def asked_for(request, monkeypatch):
+    if "vllm" not in request.config.getoption("markexpr").split():
+        pytest.skip("runs only with -m vllm")
+    assert find_spec("vllm"), "install the vllm extra"
+    monkeypatch.setenv("VLLM_HOST_IP", "127.0.0.1")
+    monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
+
+
+@contextmanager
+def served():
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    command = [sys.executable, "-m", "vllm.entrypoints.cli.main", "serve", SMOLVLM]
+    command += ["--host=127.0.0.1", f"--port={port}", "--dtype=float32", "--max-model-len=1024"]
+    command += ["--enforce-eager", "--skip-mm-profiling"]
+    command += ["--mm-processor-kwargs", '{"do_image_splitting": false}']
+    server = subprocess.Popen(command, start_new_session=True)
+    try:
+        while not _is_up(port):
+            assert server.poll() is None, "vllm serve ended"
+            time.sleep(1)
+        yield f"http://127.0.0.1:{port}/v1"
+    finally:
+        with suppress(ProcessLookupError):
+            os.killpg(server.pid, signal.SIGTERM)
+        server.wait()
+
+
+def _is_up(port):
+    from http.client import HTTPConnection
+
+    with suppress(OSError):
+        connection = HTTPConnection("127.0.0.1", port, timeout=5)
+        connection.request("GET", "/health")
+        return connection.getresponse().status == 200
+    return False
+
+
+def check_demo(run):
+    print(run.results[["case_id", "status", "reply", "score", "confidence"]].to_string())
+    assert run.complete
+    assert len(run.results) == len(mfmeval.load_suite("demo").cases)
+    assert run.results["score"].mean() > 0.5
+
+
+@pytest.mark.vllm
+@pytest.mark.timeout(3600)
+def test_the_engine_answers_the_demo_with_its_prefix_cache(asked_for, tmp_path, monkeypatch):
+    generate, probed = adapter.VllmModel.generate, []
+
+    async def recording(self, request):
+        """An engine is slow to start, so the run's own is asked two more questions."""
+        if request.images and not probed:
+            probed.append(None)
+            shown = *request.images[:1] * 2, "Is this a photograph of a cat? Answer yes or no."
+            probe = Request.user(*shown, max_tokens=4, candidates=("yes", "no"))
+            probed[:] = [await generate(self, probe), await generate(self, probe)]
+        return await generate(self, request)
+
+    monkeypatch.setattr(adapter.VllmModel, "generate", recording)
+    spec = f"vllm:{SMOLVLM},{SMALL},do_image_splitting=false,max_tokens=16,engine='{ENGINE}'"
+    check_demo(mfmeval.run("demo", spec, "direct", frames=2, out=tmp_path))
+    assert probed[1].cached_tokens > 0 and probed[1].text == probed[0].text
+    assert sum(probed[0].probabilities.values()) == pytest.approx(1)
+    assert max(probed[0].probabilities, key=probed[0].probabilities.get) in probed[0].text.lower()
+
+
+@pytest.mark.vllm
+@pytest.mark.timeout(3600)
+def test_a_server_answers_the_demo_through_the_openai_adapter(asked_for, tmp_path):
+    with served() as url:
+        spec = f"openai:{SMOLVLM},base_url={url},temperature=0,max_tokens=16,timeout=1800"
+        check_demo(mfmeval.run("demo", spec, "direct", frames=2, out=tmp_path))
+
+
+@pytest.fixture
+def checkpoint(tmp_path, monkeypatch):
+    """Options are checked without vLLM being imported."""
+    monkeypatch.setattr(adapter, "require", lambda *_: None)
+    monkeypatch.setattr(adapter, "versions", lambda *_: {})
+    (tmp_path / "config.json").write_text("{}")
+    (tmp_path / "model.safetensors").touch()
+    return tmp_path
+
+
+@pytest.mark.parametrize(
+    ("option", "message"),
+    [
+        ("max_model_length=9", "Did you mean 'max_model_len'"),
+        ("tensor_parallel_size=0", "above 0"),
+        ("engine=[1]", "should be a JSON object"),
+        ("engine=" + "[" * 100_000, "should be a JSON object"),
+        ('engine={"revision": "other"}', "cannot set revision"),
+    ],
+    ids=lambda value: value[:20],
+)
+def test_a_bad_option_is_refused_before_the_engine_starts(checkpoint, option, message):
+    with pytest.raises(InputError, match=message):
+        load_model(f"vllm:{checkpoint},{option}")
+
+
+def test_only_what_can_change_a_reply_changes_the_key(checkpoint):
+    options = ["", ",gpu_memory_utilization=0.5", ",tile=true", ',engine={"quantization":"fp8"}']
+    keys = [load_model(f"vllm:{checkpoint}{option}").key for option in options]
+    assert keys[0] == keys[1] and len(set(keys)) == 3
+
+
+def test_a_spec_with_json_loads_again_from_its_stored_form(checkpoint):
+    loaded = load_model(f"vllm:{checkpoint},engine='{ENGINE}'")
+    assert load_model(loaded.spec).key == loaded.key
