@@ -107,7 +107,7 @@ def _xml_files(source: Path) -> Iterator[tuple[str, bytes]]:
 
 
 def _read_norms(root: Path) -> dict[str, dict[str, float]]:
-    """For each scenario: how people and the random agent did, and the scale that follows."""
+    """For each scenario: the random agent's pass rate, and the mean and SD of people's."""
     people = locate(root, "broad_generalisation_human.csv", download=DOWNLOAD)
     agents = locate(root, "broad_generalization_all_agents.csv", download=DOWNLOAD)
     failed = _rates(people, "fail_rate").get("", {})
@@ -116,13 +116,9 @@ def _read_norms(root: Path) -> dict[str, dict[str, float]]:
     for file, rates in ((people, failed), (agents, random)):
         if absent := [scenario for scenario in _SCENARIOS if scenario not in rates]:
             raise missing(file, f"baseline for scenario {', '.join(absent)}", DOWNLOAD)
-    gaps = [(1 - failed[s] - random[s]) / spread[s] for s in _COUNTED if spread[s]]
-    if len(gaps) < len(_COUNTED) or fmean(gaps) <= 0:
+    if not all(spread[s] > 0 and 1 - failed[s] > random[s] for s in _COUNTED):
         raise InputError(f"{people}: these figures give Phy-Q no scale. Get it from {DOWNLOAD}")
-    return {
-        s: {"chance": random[s], "human": 1 - failed[s], "sd": spread[s], "unit": 100 / fmean(gaps)}
-        for s in _SCENARIOS
-    }
+    return {s: {"chance": random[s], "human": 1 - failed[s], "sd": spread[s]} for s in _SCENARIOS}
 
 
 def _rates(file: Path, column: str) -> dict[str, dict[str, float]]:
@@ -197,8 +193,13 @@ def _phy_q(rows: "pd.DataFrame") -> Weighted:
     templates = rows.groupby(scenarios)["group"].transform("nunique")
     own = (1 / templates / rows.groupby("group")["case_id"].transform("nunique")).to_numpy(float)
     norms = pd.DataFrame(list(rows["reference"]))
-    points = (100 + norms["unit"] * (solved_share(rows) - norms["human"]) / norms["sd"]).to_numpy()
-    return lambda weights: float((weights * own) @ points / (weights @ own))
+    # The authors' 100 + 100 Z / |Z of the random agent|, as a ratio, so that a resample of the
+    # scenarios keeps the random agent at 0 and people at 100.
+    gained, whole = (
+        own * ((rate - norms["chance"]) / norms["sd"]).to_numpy(float)
+        for rate in (solved_share(rows), norms["human"])
+    )
+    return lambda weights: float(100 * (weights @ gained) / (weights @ whole))
 
 
 BENCHMARK = Benchmark(

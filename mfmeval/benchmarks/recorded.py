@@ -112,12 +112,12 @@ def _episode(rows: list[_Row], case: Case) -> Recorded:
 
     An environment's rows need them, or the returns of several episodes would be added up.
     """
-    steps = {row.step for row in rows}
-    in_order = steps == {None} and (len(rows) == 1 or case.context.get("game") in PUZZLES)
-    if not in_order and (None in steps or len(steps) < len(rows)):
+    steps = sorted(row.step for row in rows if row.step is not None)
+    in_order = not steps and (len(rows) == 1 or case.context.get("game") in PUZZLES)
+    if not in_order and steps not in (list(range(first, first + len(rows))) for first in (0, 1)):
         raise InputError(
-            "each row of an episode needs a step of its own. Tell episodes apart by model, prompt "
-            "or repeat."
+            "each row of an episode needs a step of its own, counted from 0 or 1 with none left "
+            "out. Tell episodes apart by model, prompt or repeat."
         )
     turns = [row.turn for row in sorted(rows, key=lambda row: row.step or 0)]
     # The whole episode is the reply, so that the run keeps it when the file changes.

@@ -47,8 +47,8 @@ def test_the_agents_pass_rates_give_the_published_scores(folder, tmp_path):
         abs=0.005,
     )  # fmt: skip
     assert done.summary.variants[1].primary.n == 13
-    unit = load_suite(f"phy-q:{folder},by=scenario").cases[0].reference["unit"]
-    assert unit == pytest.approx(13.58, abs=0.005)
+    norms = pd.DataFrame(c.reference for c in load_suite(f"phy-q:{folder},by=scenario").cases[2:])
+    assert norms.eval("(chance - human) / sd").mean() == pytest.approx(-7.366, abs=0.0005)
 
 
 def test_the_players_files_give_the_published_human_rates(folder, tmp_path):

@@ -22,7 +22,7 @@ def score(tmp_path, suite, text):
 def test_attempts_count_in_step_order_until_the_first_success(tmp_path):
     text = "Case ID;Step;Status\n" + "".join(
         f"00000:000;{step};{status}\n"
-        for step, status in [(10, "Solved"), (1, "invalid"), (11, "unsolved"), (2, "unsolved")]
+        for step, status in [(3, "Solved"), (1, "invalid"), (4, "unsolved"), (2, "unsolved")]
     )
     variant = score(tmp_path, write_tasks(tmp_path), text).summary.variants[0]
     assert variant.primary.value == pytest.approx(1 - math.log(2) / math.log(101))
@@ -66,6 +66,7 @@ def test_an_episode_may_be_recorded_by_its_end_alone(tmp_path):
         ("phyre", "case_id,status,repeat\n00000:000,solved,0.5", "repeat should be a whole"),
         ("phyre", "case_id,status,step\n00000:000,-1,1\n00000:000,1,1", "a step of its own"),
         ("open", "case_id,reward\ntool-use/0,1\ntool-use/0,1", "a step of its own"),
+        ("phyre", "case_id,status,step\n00000:000,solved,7", "none left out"),
         ("open", "case_id,reward\ntool-use/0,nan", "csv:2: 'nan' is not a number"),
         ("open", "case_id,status\ntool-use/0,1", "unknown status '1'"),
     ],

@@ -1,12 +1,18 @@
 """Virtual Tools on the released levels, against what people and the authors' model did."""
 
+import json
 import shutil
+from contextlib import suppress
 from itertools import islice
 
 import pandas as pd
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 import mfmeval
+from mfmeval.benchmarks.games.rules import check_scene
+from mfmeval.benchmarks.games.tool_puzzle import ToolPuzzle
 from mfmeval.benchmarks.virtual_tools import BENCHMARK, level_name
 from mfmeval.core.errors import InputError
 from mfmeval.suites.loading import load_suite
@@ -105,3 +111,23 @@ def test_a_partial_download_is_named(folder, tmp_path, file, text, message):
     (root / file).write_text(text) if text else (root / file).unlink()
     with pytest.raises(InputError, match=message):
         load_suite(f"virtual-tools:{tmp_path},levels=validation")
+
+
+def _places(value):
+    keys = value if isinstance(value, dict) else range(len(value) if type(value) is list else 0)
+    for key in keys:
+        yield value, key
+        yield from _places(value[key])
+
+
+@given(st.integers(0, 10**6), st.sampled_from([0, -1, 1e-320, 200, 9999, 1e300, "a", None, [], {}]))
+def test_any_change_to_a_level_gives_a_game_or_our_own_error(folder, place, value):
+    """The engine ends the whole process when it is given a body that it cannot move."""
+    level = json.loads((folder / "environment/Trials/Original/Falling_A.json").read_text())
+    places = list(_places(level["world"]))
+    holder, key = places[place % len(places)]
+    holder[key] = value
+    with suppress(InputError):
+        check_scene("virtual-tools", level)
+        game = ToolPuzzle(level)
+        assert game.start()[0].size and game.act({"tool": 1, "x": 100, "y": 500}).feedback

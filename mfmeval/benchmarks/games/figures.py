@@ -50,7 +50,7 @@ def polygon(vertices: Iterable[Any]) -> Polygon:
 
 
 def radius(value: Any) -> float:
-    if length(value) <= 0:
+    if length(value) < 1e-3:
         raise ValueError(f"a circle has the radius {value}")
     return length(value)
 

@@ -80,8 +80,8 @@ def read_level(level: Mapping[str, Any]) -> Level:
 def _piece(name: str, item: Mapping[str, Any]) -> Piece:
     color = _COLORS.get(item.get("outerColor", item["color"]), "#808080")
     material = {key: figures.length(item[key]) for key in ("density", "friction", "elasticity")}
-    if min(material.values()) < 0:
-        raise ValueError(f"{name} has a negative density, friction or elasticity")
+    if min(material.values()) < 0 or 0 < material["density"] < 1e-6:
+        raise ValueError(f"{name} has too low a density, friction or elasticity")
     area: Polygon = ()
     wall = None
     match item["type"]:
