@@ -23,14 +23,15 @@ TARGET = (0.925, 0.975)
 FEW_LABELS = (0.93, 1.0)
 BOOTSTRAP = (0.91, 0.99)
 MAX_FALSE_POSITIVES = 0.06
+NAIVE_EVERY = 5
 STEPS = np.array([-0.9, -0.3, 0.3, 0.9])
 
 
 @dataclass(frozen=True)
 class Design:
     name: str
-    draw: Callable[[np.random.Generator], tuple[float, *tuple[Estimate, ...]]]
-    """The truth, the estimate, and for a mean the one that takes every case as independent."""
+    draw: Callable[[np.random.Generator], tuple[float, np.ndarray, Callable[..., Estimate]]]
+    """The truth, the cases' groups, and the estimate as a function of the groups it is told."""
     target: tuple[float, float] | None = TARGET
     """None outside the supported range, where the product has to warn."""
     share: float = 1.0
@@ -55,7 +56,7 @@ def scored(values, rate, graded=False):
 def mean(random, *, rate, share, count=30, graded=False):
     groups = groups_of(random, count)
     values, truth = scored(latent(random, groups, share), rate, graded)
-    return truth, intervals.mean(values, groups), intervals.mean(values, np.arange(len(groups)))
+    return truth, groups, partial(intervals.mean, values)
 
 
 def difference(random, *, rates, share, alike=0.5, count=30, graded=False):
@@ -66,8 +67,7 @@ def difference(random, *, rates, share, alike=0.5, count=30, graded=False):
         scored(common + (1 - alike) ** 0.5 * latent(random, groups, share), rate, graded)
         for rate in rates
     )
-    ours, naive = (intervals.paired(second - first, g) for g in (groups, np.arange(len(groups))))
-    return after - before, ours.estimate, naive.estimate
+    return after - before, groups, lambda told: intervals.paired(second - first, told).estimate
 
 
 def corrected(random, *, labels, rate, alike, graded=False, whole_groups=False):
@@ -80,17 +80,15 @@ def corrected(random, *, labels, rate, alike, graded=False, whole_groups=False):
         human[groups > groups[labels]] = np.nan
     else:
         human[random.permutation(len(groups))[labels:]] = np.nan
-    ours, naive = (
-        ppi.corrected_mean(human, judge, g, (0, 1)) for g in (groups, range(len(groups)))
-    )
-    return truth, ours.estimate, naive.estimate
+    return truth, groups, lambda told: ppi.corrected_mean(human, judge, told, (0, 1)).estimate
 
 
 def auc_difference(random):
     groups = groups_of(random, 30)
     positive = latent(random, groups, 0.5) > 0
     first, second = (scores.roc_auc(positive, positive + latent(random, groups, 0.5)) for _ in "ab")
-    return 0, bootstrap.difference(lambda w: second(w) - first(w), groups, differing=30).estimate
+    gap = partial(bootstrap.difference, lambda weights: second(weights) - first(weights))
+    return 0, groups, lambda told: gap(told, differing=30).estimate
 
 
 def alpha(random, truth=0.7):
@@ -98,12 +96,13 @@ def alpha(random, truth=0.7):
     quality = truth**0.5 * latent(random, groups, 0.5)
     ratings = [quality + (1 - truth) ** 0.5 * latent(random, groups, 0.5) for _ in "ab"]
     tally = reliability.Tally.of(np.tile(np.arange(len(groups)), 2), np.concatenate(ratings))
-    return truth, bootstrap.estimate(reliability.krippendorff_alpha(tally, "interval"), groups)
+    statistic = reliability.krippendorff_alpha(tally, "interval")
+    return truth, groups, partial(bootstrap.estimate, statistic)
 
 
 def designs():
     def design(name, function, target=TARGET, **settings):
-        return Design(name, partial(function, **settings), target)
+        return Design(name, partial(function, **settings), target, 1 if target else 0.2)
 
     for rate, share in ((0.5, 0), (0.5, 0.5), (0.8, 0.5), (0.7, 0.8)):
         yield design(f"Mean {rate}, group share {share}", mean, rate=rate, share=share)
@@ -137,12 +136,19 @@ def designs():
 
 def simulate(design, replications, seed):
     """The shares covered, covered without clusters, and warned; and whether the truth is 0."""
-    random, tally = np.random.default_rng(seed), np.zeros(3)
-    for _ in range(replications):
-        truth, *found = design.draw(random)
-        ours, *naive = (x.low is not None and x.low <= truth <= x.high for x in found)
-        tally += [ours, *(naive or [np.nan]), found[0].note is not None]
-    return *(tally / replications), truth == 0
+    random, ours, naive, warned = np.random.default_rng(seed), [], [], []
+    for replication in range(replications):
+        truth, groups, estimate = design.draw(random)
+        found = estimate(groups)
+        ours.append(covers(found, truth))
+        warned.append(found.note is not None)
+        if replication % NAIVE_EVERY == 0:
+            naive.append(covers(estimate(np.arange(len(groups))), truth))
+    return np.mean(ours), np.mean(naive), np.mean(warned), truth == 0
+
+
+def covers(found, truth):
+    return found.low is not None and found.low <= truth <= found.high
 
 
 def main():

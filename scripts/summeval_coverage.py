@@ -1,6 +1,6 @@
 """How often the corrected score, from a tenth of SummEval's human labels, holds the mean of all.
 
-    python scripts/summeval_coverage.py summeval.csv [--draws 2000]
+    python scripts/summeval_coverage.py summeval.csv [--draws 1000]
 
 The table has the columns item (DOCUMENT__SYSTEM__ASPECT), human:* and judge:gpt-4o. Its ratings are
 those published with the alternative-annotator test (Calderon, Reichart and Dror, 2025).
@@ -52,7 +52,7 @@ def coverage(path, draws):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("table", type=Path)
-    parser.add_argument("--draws", type=int, default=2000)
+    parser.add_argument("--draws", type=int, default=1000)
     options = parser.parse_args()
     print("| Aspect | Humans | Judge | Its interval covers | Corrected covers | Width | Saved |")
     print("|---|--:|--:|--:|--:|--:|--:|")

@@ -16,7 +16,7 @@ from mfmeval.stats.reliability import Level, Tally
 CORRELATIONS = {"pearson": scores.pearson, "spearman": scores.spearman, "kendall": scores.kendall}
 DIFFERENCES = ("bias", "lower_limit", "upper_limit")
 LEVELS: tuple[Level, ...] = ("nominal", "ordinal", "interval", "ratio")
-KAPPAS = {
+KAPPAS: Mapping[str, Callable[[Floats, Floats], Weighted]] = {
     "cohen_kappa": scores.kappa,
     "cohen_kappa_linear": partial(scores.kappa, weighting="linear"),
     "cohen_kappa_quadratic": partial(scores.kappa, weighting="quadratic"),

@@ -38,7 +38,7 @@ def corrections(ratings: Ratings) -> Iterator[Correction]:
         predictor = _predictor(ratings, population)
         low = min(ratings.scale.low, float(predictor.min()))
         high = max(ratings.scale.high, float(predictor.max()))
-        for (tag, value), own in {(None, None): population.items, **ratings.slices}.items():
+        for (tag, value), own in [((None, None), population.items), *ratings.slices.items()]:
             kept = np.isin(population.items, own)
             human, groups = (x[population.items[kept]] for x in (ratings.human, ratings.groups))
             if not kept.any():

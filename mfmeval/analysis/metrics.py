@@ -71,7 +71,7 @@ def metrics_for(info: RunInfo, kinds: Iterable[str]) -> dict[str, Metric]:
         description="mean score",
         values=_scores,
         chance=_chance,
-        constant=partial(_best_constant, section=info.section),
+        constant=partial(best_constant, section=info.section),
     )
     found = [score, *(metric for kind in sorted(set(kinds)) for metric in _declared(kind))]
     if benchmark := benchmark_of(info):
@@ -108,7 +108,7 @@ def with_columns(store: RunStore, rows: pd.DataFrame, metrics: Iterable[Metric])
 
 def usable(metric: Metric, rows: pd.DataFrame) -> pd.DataFrame:
     """The rows that a metric gets: finished ones, and for a kind's metric only of that kind."""
-    kept = ~(rows["status"].isin(INCOMPLETE) | _withheld(rows))
+    kept = ~(rows["status"].isin(INCOMPLETE) | _withheld(rows, metric))
     declared = {kind: _declared(kind) for kind in rows["kind"].unique()}
     if any(metric in own for own in declared.values()):
         kinds = [kind for kind, own in declared.items() if metric.name in (m.name for m in own)]
@@ -173,15 +173,19 @@ def _row_figures(rows: pd.DataFrame, name: str) -> Floats:
     return np.array([x if isinstance(x, int | float) else np.nan for x in figures], dtype=float)
 
 
-def _withheld(rows: pd.DataFrame) -> "pd.Series[bool]":
-    """Failures to answer where no answer could have scored: their zeros alone are no score."""
+def _withheld(rows: pd.DataFrame, metric: Metric) -> "pd.Series[bool]":
+    """Failures where no answer could have scored: their zeros alone are no score.
+
+    That includes answers that a rule could fail but not pass, such as plans with no scene.
+    """
     status = rows["status"]
     unscored = status == Status.UNSCORED
     if not unscored.any():
         return unscored
     alike = [rows["kind"], rows["expected"].isna()]
-    any_scored = (status == Status.SCORED).groupby(alike).transform("any")
-    return status.isin(UNANSWERED) & unscored.groupby(alike).transform("any") & ~any_scored
+    failed = (rows["score"] == 0) if metric.name == SCORE else status.isin(UNANSWERED)
+    any_scored = ((status == Status.SCORED) & ~failed).groupby(alike).transform("any")
+    return failed & unscored.groupby(alike).transform("any") & ~any_scored
 
 
 def _scores(rows: pd.DataFrame) -> Floats:
@@ -198,7 +202,7 @@ def _chance(rows: pd.DataFrame) -> float | None:
     return float(chances.fillna(0).mean()) if chances.notna().any() else None
 
 
-def _best_constant(rows: pd.DataFrame, section: str | None) -> float | None:
+def best_constant(rows: pd.DataFrame, section: str | None) -> float | None:
     """The score of always giving the commonest gold answer of each kind in each section."""
     cases = _scored_cases(rows)
     if cases.empty or cases["expected"].isna().any() or set(cases["kind"]) - _MATCHED_KINDS:

@@ -15,7 +15,7 @@ from mfmeval.core.textfile import MAX_PROBLEMS
 
 MAX_CATEGORIES = 100
 
-_MISSING = {"", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null", "-", "--", "?", "."}
+_MISSING = {"", "na", "n/a", "n.a", "#n/a", "<na>", "nan", "null", "-", "--", "?"}
 _MISSING |= {"\N{EN DASH}", "\N{EM DASH}"}
 _TRUTH = dict.fromkeys(("yes", "y", "true", "pass", "correct", "right"), 1.0)
 _TRUTH |= dict.fromkeys(("no", "n", "false", "fail", "incorrect", "wrong"), 0.0)
@@ -31,6 +31,16 @@ def text_of(cell: Any) -> str:
     return "" if cell is None else str(cell)
 
 
+def tidy(text: str) -> str:
+    """The text without differences that nobody sees: kinds of space, and Unicode's forms."""
+    return " ".join(unicodedata.normalize("NFKC", text).split())
+
+
+def word_of(text: str) -> str:
+    """What `Yes`, `yes` and `YES.` have in common."""
+    return tidy(text).casefold().removesuffix(".")
+
+
 def read_ratings(
     cells: Sequence[Any], where: Callable[[int], str], *, categories: bool = True
 ) -> tuple[Floats, tuple[str, ...]]:
@@ -40,7 +50,7 @@ def read_ratings(
     """
     positions: dict[str, int] = {}
     codes = np.array([positions.setdefault(text_of(c), len(positions)) for c in cells], np.intp)
-    words = [unicodedata.normalize("NFKC", text).casefold() for text in positions]
+    words = [word_of(text) for text in positions]
     given = {word for word in words if word not in _MISSING}
     names: tuple[str, ...] = ()
     if categories and given - {*_TRUTH, "none"} and not any(map(_NUMBER_LIKE.match, given)):

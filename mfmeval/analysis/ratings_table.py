@@ -1,5 +1,6 @@
 """Reads a ratings table: wide, with a column a rater, or long, with a row a rating."""
 
+from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
@@ -11,7 +12,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from mfmeval.analysis.metrics import natural_order
-from mfmeval.analysis.rating_cells import read_ratings, text_of
+from mfmeval.analysis.rating_cells import read_ratings, text_of, tidy, word_of
 from mfmeval.analysis.ratings import Population, Ratings, Scale, scale_mismatches
 from mfmeval.core.errors import InputError, unknown
 from mfmeval.core.metric import Floats
@@ -24,6 +25,8 @@ RATER_COLUMNS = ("rater", "rater_id", "annotator", "annotator_id", "worker", "wo
 RATING_COLUMNS = ("rating", "score", "label", "value", "grade")
 REASONS = ("reasoning", "reason", "rationale", "explanation")
 MAX_BY_VALUES = 200
+
+_TOTALS = ("total", "totals", "grand total", "sum", "mean", "average", "avg", "median")
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,7 +55,17 @@ class _Grid:
     where: Callable[[int], str]
 
     def texts(self, column: str) -> NDArray[Any]:
-        return np.array([text_of(cell) for cell in self.cells[column]], dtype=object)
+        codes, texts = pd.factorize(np.array([text_of(x) for x in self.cells[column]], object))
+        return np.array([tidy(text) for text in texts], dtype=object)[codes]
+
+    def labels(self, column: str) -> NDArray[Any]:
+        """Names of raters or parts, in the commonest of their spellings."""
+        texts, spellings = self.texts(column), dict[str, str]()
+        usual = {
+            text: spellings.setdefault(word_of(text), text)
+            for text, _ in Counter(texts).most_common()
+        }
+        return np.array([usual[text] for text in texts], dtype=object)
 
     def usual(self, names: Iterable[str]) -> str | None:
         folded = {fold(column): column for column in self.cells}
@@ -72,6 +85,7 @@ def read_ratings_table(source: Path | pd.DataFrame, columns: Columns) -> Ratings
     by = list(dict.fromkeys(grid.named(name) for name in columns.by))
     item = grid.named(columns.item) if columns.item else grid.usual(ITEM_COLUMNS)
     group = grid.named(columns.group) if columns.group else grid.usual(["group"])
+    _refuse_totals(grid)
     humans, judges, is_long = _raters(grid, columns, {item, group, *by})
     if is_long and item is None:
         raise InputError(f"{grid.name}: it has a row a rating, so name the items with --item COL.")
@@ -82,21 +96,26 @@ def read_ratings_table(source: Path | pd.DataFrame, columns: Columns) -> Ratings
     first_row = np.unique(item_of, return_index=True)[1]
     groups = _groups(names, grid.texts(group) if group else None)[first_row]
     ratings = _collect(grid, humans, judges, item_of, names[first_row], groups)
+    # A row that nobody rated, such as a remark below the table, is no item.
+    is_rated = ~np.isnan([ratings.human, *ratings.judges.values()]).all(0)
+    rated, everyone = np.flatnonzero(is_rated), np.arange(is_rated.sum())
+    ratings, first_row = ratings.part(rated), first_row[rated]
     slices = {key: own for column in by for key, own in _slices(grid, column, first_row)}
-    everyone = np.arange(len(first_row))
     return replace(
         ratings,
         slices=slices,
         populations=tuple(Population(name, everyone, own) for name, own in ratings.judges.items()),
         mismatches=scale_mismatches(ratings),
         warnings=() if is_long or group else _repeats(names, item, grid, by),
-        describe=lambda judge, index: _reasoning(grid, judges, judge, item_of == index),
+        describe=lambda judge, index: _reasoning(grid, judges, judge, item_of == rated[index]),
     )
 
 
 def _grid(source: Path | pd.DataFrame, columns: Columns) -> _Grid:
     if isinstance(source, pd.DataFrame):
-        cells = {str(name): own.astype(object).tolist() for name, own in source.items()}
+        cells = {
+            str(k): v.astype(object).where(v.notna(), None).tolist() for k, v in source.items()
+        }
         return _Grid("the table", cells, len(source), lambda row: f"row {source.index[row]}")
     # A name given to --human may be a cell of a long table, and must not pass for its header.
     named = [name for name in (columns.item, columns.group, *columns.by) if name]
@@ -106,6 +125,16 @@ def _grid(source: Path | pd.DataFrame, columns: Columns) -> _Grid:
     cells = {name: [row.get(name) for row in table.rows] for name in table.columns}
     lines = table.lines
     return _Grid(str(source), cells, len(lines), lambda row: f"{source}:{lines[row]}")
+
+
+def _refuse_totals(grid: _Grid) -> None:
+    cells = next(iter(grid.cells.values()), ())
+    for row in range(max(grid.size - 3, 1), len(cells)):
+        if word_of(text_of(cells[row])).rstrip(":") in _TOTALS and cells.count(cells[row]) == 1:
+            raise InputError(
+                f"{grid.where(row)}: the row {cells[row]!r} seems to sum up the others. "
+                "Remove it, or rename the item."
+            )
 
 
 def _matching(patterns: Iterable[str], names: Collection[str]) -> list[str]:
@@ -126,9 +155,9 @@ def _raters(
     wanted, long = list(columns.humans), _long_layout(grid, columns, free)
     if long is not None:
         rater, rating = long
-        rows = pd.Series(np.arange(grid.size)).groupby(grid.texts(rater)).indices
-        if "" in rows and any(text_of(grid.cells[rating][row]) for row in rows[""]):
-            raise InputError(f"{grid.where(rows[''][0])}: the rating has no {rater}.")
+        rows = pd.Series(np.arange(grid.size)).groupby(grid.labels(rater)).indices
+        if len(unnamed := np.flatnonzero((grid.texts(rater) == "") & (grid.texts(rating) != ""))):
+            raise InputError(f"{grid.where(int(unnamed[0]))}: the rating has no {rater}.")
         named = {str(name): _Source(rating, np.asarray(own)) for name, own in rows.items() if name}
         if not _matching(wanted, named):  # --human names the column of everyone's ratings
             wanted = list(named)
@@ -167,8 +196,8 @@ def _items(grid: _Grid, names: NDArray[Any], by: Sequence[str]) -> Codes:
     """Each row's item in a long table. One name under two values of --by is two items."""
     if (names == "").any():
         raise InputError(f"{grid.where(int(np.argmax(names == '')))}: the row names no item.")
-    keys = pd.DataFrame(dict(enumerate([names, *map(grid.texts, by)])))
-    return keys.groupby(list(keys.columns), sort=False).ngroup().to_numpy(np.intp)
+    keys = pd.DataFrame(dict(enumerate([names, *map(grid.labels, by)])))
+    return np.asarray(keys.groupby(list(keys.columns), sort=False).ngroup(), dtype=np.intp)
 
 
 def _groups(names: NDArray[Any], given: NDArray[Any] | None) -> Codes:
@@ -239,7 +268,7 @@ def _by_item(entries: pd.DataFrame, size: int) -> Floats:
 
 
 def _slices(grid: _Grid, column: str, first_row: Codes) -> list[tuple[tuple[str, str], Codes]]:
-    texts = grid.texts(column)[first_row]
+    texts = grid.labels(column)[first_row]
     values = sorted(set(texts) - {""}, key=natural_order)
     if len(values) > MAX_BY_VALUES:
         raise InputError(
@@ -250,7 +279,7 @@ def _slices(grid: _Grid, column: str, first_row: Codes) -> list[tuple[tuple[str,
 
 
 def _repeats(names: NDArray[Any], item: str | None, grid: _Grid, by: list[str]) -> tuple[str, ...]:
-    keys = pd.DataFrame(dict(enumerate([names, *map(grid.texts, by)])))
+    keys = pd.DataFrame(dict(enumerate([names, *map(grid.labels, by)])))
     if not (repeated := int((keys.duplicated() & (names != "")).sum())):
         return ()
     return (

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mfmeval.analysis.rating_cells import read_ratings, text_of
+from mfmeval.analysis.rating_cells import read_ratings, text_of, tidy
 from mfmeval.analysis.ratings_table import RATER_COLUMNS
 from mfmeval.core.case import Case, letters
 from mfmeval.core.cells import as_text_cell
@@ -216,7 +216,7 @@ def _label(
 
 
 def _rater(row: Mapping[str, Any]) -> str:
-    return next(filter(None, (text_of(row.get(name)) for name in RATER_COLUMNS)), "")
+    return next(filter(None, (tidy(text_of(row.get(name))) for name in RATER_COLUMNS)), "")
 
 
 def _sole_rater(table: Table) -> str | None:

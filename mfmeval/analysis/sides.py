@@ -25,6 +25,8 @@ FORMAT_FAILURES = (Status.UNPARSED, Status.TRUNCATED)
 
 # What a metric can see of a reply, beside the large columns that it asks for.
 _OUTCOME = ("answer", "score", "confidence", "metrics")
+# Reading takes half of the time, so the usual metric goes without what it has no use for.
+_NOT_FOR_SCORE = ("item", "answer", "confidence", "rule_score", "decided", "judge_score")
 
 
 @dataclass(frozen=True)
@@ -43,7 +45,8 @@ class Side:
 
     @cached_property
     def ids(self) -> "pd.Index[str]":
-        return pd.Index(self.cases["case_id"])
+        ids: pd.Index[str] = pd.Index(self.cases["case_id"])
+        return ids
 
     @cached_property
     def groups(self) -> Codes:
@@ -105,7 +108,8 @@ class Pairing:
         found = second.ids.get_indexer(first.ids)
         a, b = np.flatnonzero(found >= 0), found[found >= 0]
         ours, theirs = first.cases["content"].to_numpy()[a], second.cases["content"].to_numpy()[b]
-        same = np.fromiter(map(same_content, ours, theirs), bool, len(a))
+        same = ours == theirs
+        same[~same] = list(map(same_content, ours[~same], theirs[~same]))
         kept = same & first.has_value[a] & second.has_value[b]
         left_out = LeftOut(
             only_first=len(first.ids) - len(a),
@@ -183,17 +187,19 @@ def read_sides(stores: Sequence[RunStore], metric: str | None) -> list[Side]:
     """Every variant of every run. A name that several runs share gets its run's in front."""
     sides: list[Side] = []
     for store in stores:
-        rows = store.results(["rubric", "checker"], columns=COLUMNS)
+        name = metric or stores[0].info.metric
+        columns = [c for c in COLUMNS if name != metrics.SCORE or c not in _NOT_FOR_SCORE]
+        rows = store.results(["rubric", "checker"], columns=columns)
         if rows.empty:
             raise InputError(f"{store.path} holds no results yet.")
-        chosen = metrics.find_metric(metric or stores[0].info.metric, store.info, rows)
+        chosen = metrics.find_metric(name, store.info, rows)
         rows = metrics.with_columns(store, rows, [chosen])
         variants = {variant.name: variant for variant in store.variants()}
-        for name, own in rows.groupby("variant", sort=False):
-            variant = variants[str(name)]
+        for key, own in rows.groupby("variant", sort=False):
+            variant = variants[str(key)]
             settings = {"model": variant.model.settings, "prompt": variant.prompt.settings}
             flat = dict(_flatten(settings | _scoring(own)))
-            sides.append(Side(str(name), store.path, own, chosen, flat))
+            sides.append(Side(variant.name, store.path, own, chosen, flat))
     uses, folders = Counter(side.name for side in sides), _folder_names(stores)
     return [replace(s, name=f"{folders[s.run]}:{s.name}") if uses[s.name] > 1 else s for s in sides]
 

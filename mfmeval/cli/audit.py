@@ -98,8 +98,9 @@ def show_audit(found: "Audit", *, by_tag: bool = False) -> None:
         _show_agreements("Agreement with humans", agreements, found, notes)
         _show_iccs(agreements, found)
     if by_tag:
-        for name, part in [("humans", found.humans), *((j.name, j) for j in found.judges)]:
-            tagged = {f"{x.tag}={x.tag_value}": x.agreement for x in part.by_tag}
+        by_rater = [("humans", found.humans.by_tag), *((j.name, j.by_tag) for j in found.judges)]
+        for name, parts in by_rater:
+            tagged = {f"{x.tag}={x.tag_value}": x.agreement for x in parts}
             _show_agreements(f"{name} by tag", tagged, found, notes)
     _show_alt_tests(found, notes)
     _show_corrections(found, by_tag, notes)

@@ -2,9 +2,11 @@
 
 import math
 from collections.abc import Callable, Sequence
+from functools import cache
 
 import numpy as np
 from numpy.typing import ArrayLike
+from threadpoolctl import ThreadpoolController
 
 from mfmeval.core.metric import Estimate, Floats, Weighted
 from mfmeval.stats import intervals
@@ -88,7 +90,11 @@ def _resample(
     resamples = min(max(ROW_BUDGET // len(codes), MIN_RESAMPLES), max_resamples)
     draws = np.full((len(statistics), resamples if count > 1 else 0), np.nan)
     random = np.random.default_rng(SEED)
-    with np.errstate(divide="ignore", invalid="ignore"):
+    # On a busy machine, BLAS's threads spend ten times as long waiting for each other as summing.
+    with (
+        _threads().limit(limits=1, user_api="blas"),
+        np.errstate(divide="ignore", invalid="ignore"),
+    ):
         whole = pool(own) if pool else own
         values = [float(statistic(whole)) for statistic in statistics]
         defined = [index for index, value in enumerate(values) if math.isfinite(value)]
@@ -100,6 +106,11 @@ def _resample(
     return values, draws, sizes
 
 
+@cache
+def _threads() -> ThreadpoolController:
+    return ThreadpoolController()
+
+
 def _interval(value: float, draws: Floats, sizes: Codes, bounds: Bounds) -> Estimate:
     """The percentile interval, with its tails moved out as far as Student's t would move them."""
     n, count = int(sizes.sum()), len(sizes)
@@ -107,8 +118,8 @@ def _interval(value: float, draws: Floats, sizes: Codes, bounds: Bounds) -> Esti
         return Estimate(None, n=n, groups=count, note=UNDEFINED)
     defined = draws[np.isfinite(draws)]
     if not _varies(defined):
-        note = intervals.ONE_GROUP if count < 2 else intervals.NO_SPREAD
-        return Estimate(value, n=n, groups=count, note=note)
+        reason = intervals.ONE_GROUP if count < 2 else intervals.NO_SPREAD
+        return Estimate(value, n=n, groups=count, note=reason)
     freedom = intervals.degrees_of_freedom(sizes)
     if len(draws) < PERCENTILE_RESAMPLES:
         reach = intervals.critical(min(freedom, len(defined) - 1)) * _widening(sizes)

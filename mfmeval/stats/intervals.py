@@ -74,6 +74,13 @@ def critical(freedom: float) -> float:
 def group_codes(groups: ArrayLike) -> Codes:
     """Groups as 0, 1, 2..., in sorted order, so that no result depends on the order of rows."""
     labels = np.asarray(groups)
+    if (
+        labels.dtype.kind == "i"
+        and len(labels)
+        and 0 <= labels.min() <= labels.max() < 4 * len(labels)
+    ):
+        ranks: Codes = np.cumsum(np.bincount(labels) > 0) - 1  # the same without a sort
+        return ranks[labels]
     if labels.dtype == object:
         labels = labels.astype(str)
     return np.unique(labels, return_inverse=True)[1]

@@ -7,7 +7,7 @@ either side is left out, and a score that is undefined for the given weights is 
 
 import math
 from collections.abc import Callable
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -149,14 +149,15 @@ def limit_of_agreement(y: ArrayLike, x: ArrayLike, side: int) -> Weighted:
     return score
 
 
-def ratio(top: float, bottom: float) -> float:
+def ratio(top: "float | Floats", bottom: "float | Floats") -> float:
     """A quotient that is NaN unless the divisor is positive."""
     return float(top / bottom) if bottom > 0 else math.nan
 
 
-def midranks(mass: Floats) -> Floats:
+def midranks(mass: NDArray[Any]) -> Floats:
     """The mean rank of each level, from the weight on each in rising order."""
-    return np.cumsum(mass) - mass / 2
+    ranks: Floats = np.cumsum(mass) - mass / 2
+    return ranks
 
 
 def cells(y: ArrayLike, x: ArrayLike) -> tuple[Floats, Floats, Callable[[Floats], Floats]]:

@@ -61,6 +61,8 @@ def test_every_layout_and_format_gives_the_same_figures(tmp_path):
     wide.loc[[1, 5], "h2"], wide.loc[3, "gpt"] = np.nan, np.nan
     long = wide.melt("item", var_name="rater", value_name="rating").dropna()
     half = wide.melt(["item", "gpt"], var_name="annotator", value_name="mark")
+    long.loc[0, ["item", "rater"]] = "\uff490", "H1."
+    long.loc[-1] = "A remark", None, np.nan
     wide.to_csv(tmp_path / "commas.csv", sep=";", decimal=",", na_rep="n/a", index=False)
     wide.to_excel(tmp_path / "wide.xlsx", index=False)
     wide.to_json(tmp_path / "wide.jsonl", orient="records", lines=True)
@@ -132,7 +134,7 @@ def test_the_corrected_score_removes_a_judges_leniency():
     found = audit(table, human="h1", judge="gpt")
     (row,) = found.scores().itertuples()
     assert row.low < truth < row.high < row.automatic
-    assert (row.labels, row.n, found.warnings) == (100, 1000, ()) and row.labels_saved > 50
+    assert (row.labels, row.n, found.warnings) == (100, 980, ()) and row.labels_saved > 50
 
 
 @pytest.mark.parametrize(
@@ -198,6 +200,7 @@ def test_any_cells_give_ratings_or_an_error_of_ours(cells):
         ("h,j\n1,2\n2,good\n", {}, r"t.csv:3, column 'j': 'good' is not a number"),
         ("h,j\n4/5,3/5\n", {}, "'4/5' is not a number"),
         ('h,j\n1,2\n"1,250",2\n', {}, "ambiguous"),
+        ("item,h,j\na,1,2\nb,2,2\nTotal,3,4\n", {}, "t.csv:4.*sum up the others"),
         ("h,jj\n1,2\n", {}, "unknown column 'j'"),
         ("h,j\n,2\n", {}, "no rating under h"),
         ("h,j\n1,2\n", {"human": ()}, "say with --human"),

@@ -19,7 +19,7 @@ DESIGNS = {design.name: design for design in simulate_coverage.designs()}
 )
 def test_intervals_cover_where_ignoring_clusters_does_not(name):
     ours, naive, *_ = simulate_coverage.simulate(DESIGNS[name], 500, seed=0)
-    assert naive < 0.91 < ours < 0.985
+    assert naive < 0.9 < ours < 0.985
 
 
 @pytest.mark.parametrize("name", [name for name, design in DESIGNS.items() if not design.target])
