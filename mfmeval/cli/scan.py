@@ -133,6 +133,8 @@ def _show(done: "Scan", page: Path) -> None:
         f"{count(len(done.findings) - accepted, 'new finding')} and {accepted:,} accepted in "
         f"{clock(seconds)} of video. {checked:,} of {count(windows, 'window')} checked, with "
         f"{count(done.calls, 'new call')}{f' for {dollars(done.cost)}' if done.cost else ''}."
+        + " Part of the video went unchecked."
+        * (not done.complete)
     )
     say(f"Timeline: {page}")
 

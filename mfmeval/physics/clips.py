@@ -124,6 +124,8 @@ class _LabelTable:
             raise InputError(f"{self._categories} is empty. Write none for a normal clip.")
         case_id = as_text(row.get("id", name)) if self._clip != "id" else name
         case = self._described(_case(case_id, self._file(name), answer, self._taxonomy), row)
+        if answer is None and self._label != "none" and not os.path.exists(case.media[0].path):
+            raise InputError(f"{name!r:.100} has no label and no file. Label or remove the row.")
         if (earlier := self._cases.get(case_id)) is not None:
             if earlier.media != case.media:
                 raise InputError(f"the id {case_id!r} is used for two clips.")
@@ -144,8 +146,10 @@ class _LabelTable:
         tags |= {name: row[name] for name in (*_TAG_COLUMNS, self._tag) if name in row}
         context |= {"caption": str(row["caption"])} if "caption" in row else {}
         reference |= {"pair": as_text(row["pair"])} if "pair" in row else {}
-        if "start" in row or "end" in row:
-            span: dict[str, Any] = {end: parse_number(row.get(end, "")) for end in ("start", "end")}
+        if ("start" in row) != ("end" in row):
+            raise InputError("give both start and end, or neither.")
+        if "start" in row:
+            span: dict[str, Any] = {end: parse_number(row[end]) for end in ("start", "end")}
             if isinstance(case.answer, list) and len(case.answer) == 1:
                 span["category"] = case.answer[0]
             reference["spans"] = [span]

@@ -285,8 +285,11 @@ class _Cells:
 
     def read(self, row: dict[str, Any]) -> Attempt:
         cells = {k: row.get(k) for k in (self._verdict, self._score, self._categories) if k}
-        if any(labels.is_blank(cells[name]) for name in (self._verdict, self._score) if name):
+        blank = [labels.is_blank(cells[name]) for name in (self._verdict, self._score) if name]
+        if all(blank):
             return _NO_ANSWER
+        if any(blank):
+            raise InputError(f"give both {self._verdict} and {self._score}, or pick a column=NAME.")
         named = cells.get(self._categories or "")
         details: dict[str, Any] = {} if self._identifies else {CATEGORY_SCORES: None}
         if self._score:

@@ -56,7 +56,7 @@ def test_a_label_table_with_a_row_for_each_failure(tmp_path):
         "clips\\a;yes;Optics;0,5;1;1;reddit\nclips\\a;yes;buoyancy;2;3;1;reddit\n"
         "b.mp4;no;;;;1;reddit\nc.mp4;yes;;;;;\nd.mp4;;;;;;\n"
     )
-    suite = load(tmp_path, {"labels.csv": table, "clips/a.mkv": ""})
+    suite = load(tmp_path, {"labels.csv": table, "clips/a.mkv": "", "d.mp4": ""})
     assert list(answers(suite).values()) == [["buoyancy", "optics"], False, True, None]
     first = suite.cases[0]
     assert first.media[0].path == tmp_path / "clips/a.mkv" and first.group == suite.cases[1].group
@@ -79,6 +79,8 @@ def test_captions_on_one_side_only_are_a_doubt(tmp_path):
         ({"labels.csv": "clip,label\na,no\na,optics\n"}, "both as normal and as faulty"),
         ({"labels.csv": "clip,label,category\na,no,optics\n"}, "both as normal and as faulty"),
         ({"labels.csv": "clip,category\na,\nb,optics\n"}, "Write none for a normal clip"),
+        ({"labels.csv": "clip,label\na,1\nTotal,\n"}, "'Total' has no label and no file"),
+        ({"labels.csv": "clip,label,start,end\na,1,2,\n"}, "both start and end"),
         ({"labels.csv": "clip,plausible\na,1\n"}, "label=COLUMN.*Found: clip, plausible"),
         (
             {"cases.csv": "media,kind,question,answer\na,yes_no,Is it plausible?,yes\n"},

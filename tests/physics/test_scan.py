@@ -122,6 +122,7 @@ def test_still_stretches_are_skipped_only_when_asked(scan, tmp_path):
     done = scan(video, skip_still=True)
     assert [(gap.start, gap.end) for gap in done.recordings[0].skipped] == [(0, 12)]
     assert spans(done) == [("weightlessness", 10, 14)] and done.complete
+    assert not scan(video, skip_still=True, frames=1).recordings[0].skipped
 
 
 @pytest.mark.parametrize("prompt", ["custom-rules", "direct"])
@@ -181,6 +182,11 @@ def test_all_bad_input_is_reported_before_any_call(tmp_path):
     wanted = ["--window", "missing.mp4", "cannot look", "unknown prompt", "csv:2: unk", "rules.txt"]
     assert all(map(str.__contains__, caught.value.problems, wanted)), caught.value.problems
     assert len(caught.value.problems) == len(wanted)
+
+
+def test_a_budget_needs_a_price(server, video):
+    with pytest.raises(InputError, match="--max-cost needs the price"):
+        prepare([video], server.spec(), Options(max_cost=1))
 
 
 def test_a_streams_credentials_stay_out_of_its_name():

@@ -8,12 +8,11 @@ from pathlib import Path
 from mfmeval.core.errors import InputError
 from mfmeval.core.tables import read_text
 from mfmeval.engine.folder import RUNS
-from mfmeval.engine.plan import Problems
+from mfmeval.engine.plan import Problems, load_models
 from mfmeval.engine.route import Route
 from mfmeval.engine.settings import Settings
 from mfmeval.media.stream import without_secrets
 from mfmeval.models.baseline import Baseline
-from mfmeval.models.loading import load_model
 from mfmeval.physics.labels import VIDEO_SUFFIXES
 from mfmeval.physics.scan.accepted import Known, read_known
 from mfmeval.physics.taxonomy import Taxonomy, load_taxonomy, slug
@@ -65,10 +64,12 @@ def prepare(videos: Sequence[str | Path], model: str, options: Options) -> Job:
         out = out.expanduser()
         if options.accept and options.accept.resolve() == (out / FINDINGS_FILE).resolve():
             raise InputError(f"each scan rewrites {options.accept}. Give --accept a copy of it.")
-    with problems.gather():
-        loaded = load_model(model)
-        if isinstance(loaded.model, Baseline) or not loaded.model.info.images:
-            raise InputError(f"{loaded.name} cannot look at a video. Use a multimodal model.")
+    models, _ = load_models([model], (), limits, problems)
+    problems += [
+        f"{loaded.name} cannot look at a video. Use a multimodal model."
+        for loaded in models
+        if isinstance(loaded.model, Baseline) or not loaded.model.info.images
+    ]
     with problems.gather():
         prompt = load_prompt(options.prompt, frames=options.frames)
         if getattr(prompt.strategy, "shots", 0):
@@ -81,7 +82,7 @@ def prepare(videos: Sequence[str | Path], model: str, options: Options) -> Job:
     problems.check()
     return Job(
         sources=sources,
-        route=Route(loaded, prompt.options),
+        route=Route(models[0], prompt.options),
         prompt=prompt,
         taxonomy=taxonomy,
         known=known,

@@ -57,7 +57,7 @@ def _time(frame: Image) -> float:
 
 
 def is_still(frames: Sequence[Image]) -> bool:
-    """Whether no part of the picture changes."""
+    """Whether no part of the picture changes. A single frame cannot show that."""
     import PIL.Image
 
     def pixels(frame: Image) -> "np.typing.NDArray[np.int16]":
@@ -65,6 +65,8 @@ def is_still(frames: Sequence[Image]) -> bool:
             picture.thumbnail((_STILL_SIDE, _STILL_SIDE), PIL.Image.Resampling.BOX)
             return np.asarray(picture.convert("RGB"), dtype=np.int16)
 
+    if len(frames) < 2:
+        return False
     first = pixels(frames[0])
     others = (pixels(frame) for frame in frames[1:])
     return all(o.shape == first.shape and np.abs(o - first).max() <= _STILL_STEP for o in others)
