@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 
 VARIANTS_ACROSS = 2
 MAX_PUBLISHED = 12
+SYSTEMS_ACROSS = 6
 
 
 def show_summary(summary: "Summary") -> None:
@@ -84,7 +85,10 @@ def _show_tags(variants: Mapping[str, "VariantSummary"], notes: Footnotes) -> No
                 parts.setdefault((part.metric, part.tag, part.value), {})[name] = part
     names = list(variants)
     across = len(names) if len(names) <= VARIANTS_ACROSS + 1 else VARIANTS_ACROSS
-    for metric in dict.fromkeys(key[0] for key in parts):
+    defined = (
+        p for found in parts.values() for p in found.values() if p.estimate.value is not None
+    )
+    for metric in dict.fromkeys(part.metric for part in defined):
         for start in range(0, len(names), across):
             shown, rows = names[start : start + across], []
             for (own_metric, tag, value), found in parts.items():
@@ -97,8 +101,14 @@ def _show_tags(variants: Mapping[str, "VariantSummary"], notes: Footnotes) -> No
 
 
 def _show_published(summary: "Summary") -> None:
-    """The figures for the whole suite on the primary metric if there are any, else the others."""
+    """A paper's whole table if it fits; else the primary metric's figures, or else the others."""
     whole = [figure for figure in summary.published if figure.section is None]
+    cells = {(figure.metric, figure.system): number(figure.value) for figure in whole}
+    names, systems = (list(dict.fromkeys(key[side] for key in cells)) for side in (0, 1))
+    is_table = len(names) > 1 and len(summary.published) == len(names) * len(systems) == len(cells)
+    if is_table and len(systems) <= SYSTEMS_ACROSS:
+        section(["Published", *systems], [[n, *(cells[n, s] for s in systems)] for n in names])
+        return
     figures = [f for f in whole if f.metric == summary.metric] or whole or summary.published
     rows = [
         [figure.system, figure.section or MISSING, figure.metric, number(figure.value)]
