@@ -90,7 +90,11 @@ class CaseFile:
             tolerance=row.get("tolerance"),
             rubric=self._rubric(row["rubric"]) if "rubric" in row else None,
         )
-        case = registry.checker_for(kind).prepare(case)
+        try:
+            case = registry.checker_for(kind).prepare(case)
+        except InputError as error:
+            named = f" (case {case.id:.100})" if case.id else ""
+            raise InputError(problem + named for problem in error.problems) from None
         return case if case.id else replace(case, id=self._content_id(case))
 
     def _typed(self, given: Mapping[str, Any]) -> dict[str, Any]:
