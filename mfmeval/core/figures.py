@@ -17,14 +17,14 @@ class Notes:
             return ""
         return " " + self._marks.setdefault(note, f"({letter(len(self._marks)).lower()})")
 
-    def cell(self, estimate: Estimate | None, *, signed: bool = False) -> str:
+    def cell(self, estimate: Estimate | None, *, signed: bool = False, marked: bool = True) -> str:
         if estimate is None:
             return MISSING
         text = "undefined" if estimate.value is None else number(estimate.value, signed=signed)
         if estimate.low is not None and estimate.high is not None:
             low, high = (number(end, signed=signed) for end in (estimate.low, estimate.high))
             text += f" [{low}, {high}]"
-        return text + self.mark(estimate.note)
+        return text + self.mark(estimate.note if marked else None)
 
     def take(self) -> list[str]:
         """The notes so far, as sentences. The marks then start again."""

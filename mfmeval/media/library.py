@@ -55,7 +55,7 @@ class MediaLibrary:
         self._holders: Counter[str] = Counter()
         self._cache = FrameCache(CACHE_BYTES)
         for record in known:
-            self._remember(record)
+            self.remember(record)
 
     def records(self) -> list[FileRecord]:
         """What to pass as `known` next time, so that unchanged files are not read again."""
@@ -73,7 +73,7 @@ class MediaLibrary:
                 record = FileRecord(path, stamp, digest_of(media.path), is_video)
                 if duration is not None:
                     self._durations[record.digest] = duration
-                self._remember(record)
+                self.remember(record)
             if media.start is not None or media.end is not None or media.fps is not None:
                 _check_span(media, record, self._durations.get(record.digest))
         return Visual(
@@ -126,7 +126,7 @@ class MediaLibrary:
     def close(self) -> None:
         self._cache.close()
 
-    def _remember(self, record: FileRecord) -> None:
+    def remember(self, record: FileRecord) -> None:
         with self._lock:
             self._by_path[record.path] = record
             self._by_digest.setdefault(record.digest, []).append(record)
@@ -142,7 +142,7 @@ class MediaLibrary:
                         return record
                     if digest_of(Path(record.path)) != content:
                         raise MediaError("the file has changed since the run began. Run it again.")
-                self._remember(touched := replace(record, stamp=stamp))
+                self.remember(touched := replace(record, stamp=stamp))
                 return touched
             except MediaError as error:
                 problem = error

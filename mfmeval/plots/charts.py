@@ -61,8 +61,7 @@ def forest(
             drawing.add(Line([(scale(rule), top - 1), (scale(rule), bottom + 1)], INK, 1.2, True))
         for number, found in enumerate(estimates):
             y = top + 15 * number + 8
-            bare = found and Estimate(found.value, found.low, found.high)
-            text = Notes().cell(bare, signed=signed)
+            text = Notes().cell(found, signed=signed, marked=False)
             drawing.add(Text((WIDTH - MARGIN, y + 4), text, "end", MUTED, size=11))
             _interval(drawing, scale, y, found, number, bars)
     y = drawing.grow(LINE)

@@ -12,8 +12,34 @@ from mfmeval.analysis.metrics import benchmark_of
 from mfmeval.core.errors import InputError, unknown
 from mfmeval.core.hashing import digest
 from mfmeval.core.results import INCOMPLETE, LARGE_COLUMNS
-from mfmeval.report import rows
+from mfmeval.plots.render import save
+from mfmeval.report import rows, tables
+from mfmeval.report.page import Report, gather, to_html
 from mfmeval.store.run_store import FILE_NAME, RunStore, open_run
+
+REPORT_FILE = "report.html"
+
+
+def write_report(report: Report, path: Path) -> None:
+    with _replacing(path) as draft:
+        draft.write_text(to_html(report), encoding="utf-8", errors="replace")
+
+
+def _plots(store: RunStore, folder: Path) -> None:
+    if folder.is_file():
+        raise InputError(f"{folder} is a file. --out names the folder for the plots.")
+    figures = [(s.name, figure) for s in gather(store).sections for figure in s.figures]
+    if not figures:
+        raise InputError(f"{store.path} holds no results yet.")
+    folder.mkdir(parents=True, exist_ok=True)
+    names: set[str] = set()
+    for section, figure in figures:
+        name = f"{section}-" + re.sub(r"\W+", "-", figure.title.lower(), flags=re.ASCII)[:120]
+        if (name := name.strip("-")) in names:
+            name += f"-{len(names)}"
+        names.add(name)
+        for suffix in (".svg", ".png"):
+            save(figure, folder / f"{name}{suffix}")
 
 
 def _parquet(store: RunStore, path: Path) -> None:
@@ -49,8 +75,12 @@ def _submission(store: RunStore, folder: Path) -> None:
 _TEXTS: dict[str, Callable[[RunStore, TextIO], None]] = {
     "jsonl": rows.write_jsonl,
     "csv": rows.write_csv,
+    "markdown": lambda store, out: out.writelines(tables.to_markdown(gather(store))),
+    "latex": lambda store, out: out.writelines(tables.to_latex(gather(store))),
 }
 _FILES: dict[str, tuple[Callable[[RunStore, Path], object], str]] = {
+    "html": (lambda store, path: write_report(gather(store), path), REPORT_FILE),
+    "plots": (_plots, "plots"),
     "parquet": (_parquet, "results.parquet"),
     "sheet": (_sheet, "labels.csv"),
     "submission": (_submission, "submission"),

@@ -1,5 +1,6 @@
 """What `run` and `score` return: one command's rows, with their summary."""
 
+import logging
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -8,8 +9,12 @@ import pandas as pd
 
 from mfmeval.analysis.summary import Summary, summarize
 from mfmeval.engine.execution import Account
+from mfmeval.report.export import REPORT_FILE, write_report
+from mfmeval.report.page import gather
 from mfmeval.report.rows import read_rows
-from mfmeval.store.run_store import open_run
+from mfmeval.store.run_store import RunStore, open_run
+
+log = logging.getLogger("mfmeval")
 
 
 @dataclass(frozen=True)
@@ -54,6 +59,23 @@ class Run:
 
 
 def conclude(account: Account, metric: str | None) -> Run:
+    """Summarise the command's rows, and write the report of the whole run."""
     with open_run(account.path) as store:
-        summary = summarize(store, store.results(result_ids=account.result_ids), metric=metric)
+        rows = store.results(result_ids=account.result_ids)
+        summary = summarize(store, rows, metric=metric)
+        try:
+            _report(store, rows, summary)
+        except Exception as error:  # whatever it is, it must not cost a finished run its result
+            log.warning(
+                "Warning: %s could not be written, so any that is there is out of date (%s: %s). "
+                "The run itself is stored.",
+                *(store.path / REPORT_FILE, type(error).__name__, error),
+            )
     return Run(account.path, summary, account)
+
+
+def _report(store: RunStore, rows: pd.DataFrame, summary: Summary) -> None:
+    if len(rows) != store.size():
+        rows = store.results()
+        summary = summarize(store, rows, metric=summary.metric)
+    write_report(gather(store, rows, summary), store.path / REPORT_FILE)

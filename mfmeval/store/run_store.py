@@ -75,6 +75,11 @@ class RunStore:
 
         return read_results(self.database, list(dict.fromkeys([*columns, *large])), result_ids)
 
+    def size(self) -> int:
+        """How many rows `results` gives."""
+        sql = "SELECT count(*) FROM results r JOIN cases c ON c.id = r.case_row WHERE c.current"
+        return int(self.database.query(sql)[0][0])
+
     def outdated(self) -> dict[str, int]:
         """By variant, how many edited cases it has answered only in an earlier version."""
         rows = self.database.query(
@@ -112,9 +117,11 @@ class RunStore:
         rows = self.database.query("SELECT started, settings FROM commands ORDER BY id")
         return [{"started": started, **json.loads(settings)} for started, settings in rows]
 
-    def files(self) -> list[FileRecord]:
-        """For `MediaLibrary`, which then need not hash them again."""
-        chunks = self.database.chunks("SELECT path, stamp, digest, is_video FROM files")
+    def files(self, digest: str | None = None) -> list[FileRecord]:
+        """All, or those of one content. `MediaLibrary` then need not hash them again."""
+        where, values = ("", []) if digest is None else ("WHERE digest = ?", [digest])
+        sql = f"SELECT path, stamp, digest, is_video FROM files {where}"
+        chunks = self.database.chunks(sql, values)
         return [FileRecord(p, s, d, bool(video)) for rows in chunks for p, s, d, video in rows]
 
     def present_cases(self) -> dict[str, tuple[int, str]]:
@@ -163,12 +170,12 @@ class RunStore:
         visuals = (Visual(m["digest"], m["is_video"], **rest) for m, rest in pairs if "digest" in m)
         return SeenCase(case, content, group, tuple(visuals))
 
-    def calls(self, result_id: int) -> list[Call]:
+    def calls(self, result_id: int, limit: int = -1) -> list[Call]:
         """The model's calls behind a result, in the order asked."""
         rows = self.database.query(
             """SELECT request, calls.reply, calls.cost FROM results r, json_each(r.calls) k
-            JOIN calls ON calls.key = k.value WHERE r.id = ? ORDER BY k.key""",
-            [result_id],
+            JOIN calls ON calls.key = k.value WHERE r.id = ? ORDER BY k.key LIMIT ?""",
+            [result_id, limit],
         )
         return [
             call_from_json(json.loads(request), Reply(**json.loads(reply)), cost, self.image)

@@ -1,0 +1,81 @@
+"""A seeded sample of a run's wrong replies, with thumbnails."""
+
+import json
+from base64 import b64encode
+from contextlib import closing
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from mfmeval.core.case import Answer, Case, letters
+from mfmeval.core.errors import MediaError
+from mfmeval.core.request import Reply
+from mfmeval.media.library import MediaLibrary
+from mfmeval.report.pictures import thumbnail
+from mfmeval.store.run_store import RunStore
+
+SAMPLE_SIZE = 12
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Failure:
+    case: Case
+    variant: str
+    status: str
+    score: float
+    reply: str
+    answer: str
+    expected: str
+    reason: str
+    picture: str | None
+    """A `data:` address."""
+    missing: str | None
+    """Why there is no picture, where there should be one."""
+
+
+def sample_failures(store: RunStore, wrong: pd.DataFrame) -> list[Failure]:
+    """No case is drawn twice."""
+    drawn = wrong.iloc[np.random.default_rng(0).permutation(len(wrong))].drop_duplicates("case_id")
+    rows = store.results(["reply", "details"], result_ids=drawn["result_id"][:SAMPLE_SIZE])
+    with closing(MediaLibrary()) as library:
+        return [_failure(store, library, row) for _, row in rows.iterrows()]
+
+
+def _failure(store: RunStore, library: MediaLibrary, row: "pd.Series[Any]") -> Failure:
+    result_id, picture, missing = int(row["result_id"]), None, None
+    try:
+        if found := thumbnail(store, library, result_id):
+            picture = f"data:{found.mime};base64,{b64encode(found.data).decode()}"
+    except MediaError as error:
+        missing = str(error)
+    case, reply = store.case(result_id).case, Reply(row["reply"] or "")
+    return Failure(
+        case=case,
+        variant=row["variant"],
+        status=row["status"],
+        score=row["score"],
+        reply=reply.said or reply.text,
+        answer=answer_text(row["answer"], case),
+        expected=answer_text(case.answer, case),
+        reason=fault.get("reason", "")
+        if isinstance(fault := row["details"].get("failure"), dict)
+        else "",
+        picture=picture,
+        missing=missing,
+    )
+
+
+def answer_text(answer: Answer, case: Case) -> str:
+    """An answer for a reader: a letter comes with its option. Empty if there is none."""
+    if answer is None:
+        return ""
+    if case.kind == "violation" and isinstance(answer, bool):
+        return "a violation" if answer else "no violation"
+    if isinstance(answer, list):
+        return "; ".join(answer_text(one, case) for one in answer) or "(none of them)"
+    if not isinstance(answer, str):
+        return json.dumps(answer, ensure_ascii=False)
+    options = dict(zip(letters(len(case.choices)), case.choices, strict=True))
+    return f"{answer}. {options[answer]}" if answer in options else answer

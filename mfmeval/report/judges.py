@@ -1,0 +1,85 @@
+"""The report's section on how well judges and rules agree with human ratings."""
+
+from collections.abc import Iterator
+
+from mfmeval.analysis.agreement import DIFFERENCES, NOT_TWO, Agreement
+from mfmeval.analysis.audit import Audit, JudgeAudit, audit
+from mfmeval.core.figures import MISSING, Notes, count, number
+from mfmeval.plots.charts import confusion, scatter
+from mfmeval.plots.drawing import Drawing
+from mfmeval.report.sections import Section, table
+from mfmeval.store.run_store import RunStore
+
+JUDGES_PLOTTED = 3
+MAX_CONFUSION_LABELS = 11
+
+_STATISTICS = {
+    "agreement": "Same rating",
+    "cohen_kappa": "Cohen's kappa",
+    "spearman": "Spearman",
+    "bias": "Bias",
+}
+
+
+def agreement(store: RunStore) -> Section | None:
+    labelled = store.labels()["item"]
+    if labelled.empty or not store.results(columns=["item"])["item"].isin(labelled).any():
+        return None
+    found, notes = audit(store.path), Notes()
+    raters = {"humans": found.humans.agreement} | {j.name: j.agreement for j in found.judges}
+    rows = [[name, *_cells(own, found, notes)] for name, own in raters.items() if own.items]
+    header = ["Rater", "Items", "Krippendorff's alpha", "ICC", *_STATISTICS.values()]
+    tables = table("Agreement with humans", header, rows, notes)
+    rows = [
+        [
+            x.name,
+            *map(notes.cell, (x.corrected, x.automatic, x.human)),
+            f"{x.labels:,} of {x.corrected.n:,}",
+        ]
+        for x in found.corrections
+        if x.tag is None
+    ]
+    header = ["Variant", "Corrected", "Automatic alone", "Labels alone", "Labels"]
+    tables += table("Scores corrected by the labels", header, rows, notes)
+    judges = [judge for judge in found.judges if judge.agreement.items][:JUDGES_PLOTTED]
+    figures = [figure for judge in judges for figure in _figures(found, judge)]
+    raters_counted = count(len(found.humans.raters), "rater")
+    size = f"{raters_counted} rated {found.labelled:,} of {count(found.items, 'item')}."
+    return Section("judges", "Judges", [size, *found.verdict, *found.warnings], figures, tables)
+
+
+def _cells(own: Agreement, found: Audit, notes: Notes) -> Iterator[str]:
+    yield count(own.items)
+    yield notes.cell(own.alpha(found.scale))
+    icc = own.icc[own.icc_form]
+    yield notes.cell(icc) + ("" if icc.value is None else f", {own.icc_form}")
+    for name in _STATISTICS:
+        figure = own.statistics[name]
+        yield MISSING if figure.note == NOT_TWO else notes.cell(figure, signed=name == "bias")
+
+
+def _figures(found: Audit, judge: JudgeAudit) -> Iterator[Drawing]:
+    points = found.points[found.points["judge"] == judge.name]
+    human, score = points["human"].to_numpy(float), points["score"].to_numpy(float)
+    yield scatter(
+        f"{judge.name} against humans",
+        ("Mean human rating", "Automatic score"),
+        human,
+        score,
+        note=f"{count(len(points), 'item')}.",
+    )
+    levels = [judge.agreement.statistics[name].value for name in DIFFERENCES]
+    if rules := [level for level in levels if level is not None]:
+        bias, low, high = (number(level, signed=True) for level in levels)
+        yield scatter(
+            f"{judge.name}: Bland-Altman",
+            ("Mean of the two", "Automatic minus human"),
+            (human + score) / 2,
+            score - human,
+            rules=rules,
+            note=f"Bias {bias}; 95% limits of agreement {low} to {high}.",
+        )
+    cells = judge.agreement.confusion
+    if cells is not None and len(cells.labels) <= MAX_CONFUSION_LABELS:
+        labels = ("Automatic score", "Human rating")
+        yield confusion(f"{judge.name}: confusion", labels, cells.labels, cells.counts)

@@ -1,0 +1,65 @@
+"""Finds the pixels that a stored run refers to, and nothing else."""
+
+from dataclasses import replace
+from pathlib import PureWindowsPath
+
+from mfmeval.core.errors import MediaError
+from mfmeval.core.request import Image, Sampling, Visual
+from mfmeval.media.encode import shrink, to_image, to_pil
+from mfmeval.media.library import MediaLibrary
+from mfmeval.store.records import SeenCase
+from mfmeval.store.run_store import RunStore
+
+THUMBNAIL_SIDE = 320
+_THUMBNAIL_BYTES = 40_000
+_OPENING_SECONDS = 0.5
+"""A clip's thumbnail is from its opening, since a later frame takes far longer to reach."""
+
+
+def locate(store: RunStore, library: MediaLibrary, visual: Visual) -> None:
+    """Let the library know where the run found this content. Raises if it is there no longer."""
+    if library.path_of(visual.digest) is not None:
+        return
+    records = store.files(visual.digest)
+    for record in records:
+        library.remember(record)
+    if library.path_of(visual.digest) is None:
+        name = _file_name(records[0].path) if records else "This file"
+        raise MediaError(f"{name} has been moved, removed or changed since the run.")
+
+
+def visual_of(store: RunStore, library: MediaLibrary, seen: SeenCase, position: int) -> Visual:
+    """One of a case's media, ready for the library to decode."""
+    if not seen.visuals:
+        name = _file_name(str(seen.case.media[position].path))
+        raise MediaError(f"{name} was missing or unreadable when the run was made.")
+    locate(store, library, seen.visuals[position])
+    return seen.visuals[position]
+
+
+def drawn_scene(store: RunStore, result_id: int) -> Image | None:
+    """The first picture that the strategy drew, as a game does."""
+    return next((x for call in store.calls(result_id, 1) for x in call.request.images), None)
+
+
+def thumbnail(store: RunStore, library: MediaLibrary, result_id: int) -> Image | None:
+    """None for a case without pictures. Raises `MediaError` if they cannot be shown."""
+    seen = store.case(result_id)
+    if seen.case.media:
+        visual = visual_of(store, library, seen, 0)
+        if visual.is_video:
+            end = (visual.start or 0) + _OPENING_SECONDS
+            visual = replace(visual, end=min(end, visual.end or end))
+        picture = library.frames(visual, Sampling(1, max_side=THUMBNAIL_SIDE))[0]
+    elif (scene := drawn_scene(store, result_id)) is not None:
+        picture = scene
+    else:
+        return None
+    if len(picture.data) > _THUMBNAIL_BYTES:
+        return to_image(shrink(to_pil(picture), THUMBNAIL_SIDE))
+    return picture
+
+
+def _file_name(path: str) -> str:
+    """Without its folders, whichever system wrote the run."""
+    return PureWindowsPath(path).name

@@ -1,0 +1,57 @@
+"""A report's tables as Markdown and as LaTeX. Names and tags stay text in both."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from mfmeval.plots.drawing import printable
+from mfmeval.report.page import Report
+
+_MARKDOWN = re.compile(r"[\\`*_<>|&$~#]|\](?=[(\[:])")
+_LATEX = str.maketrans(
+    {character: rf"\{character}" for character in "&%$#_{}"}
+    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
+    | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"}
+)
+
+
+def _markdown(text: str) -> str:
+    return _MARKDOWN.sub(r"\\\g<0>", printable(text))
+
+
+def to_markdown(report: Report) -> Iterator[str]:
+    def line(cells: Sequence[str]) -> str:
+        return f"| {' | '.join(map(_markdown, cells))} |\n"
+
+    yield f"# {_markdown(report.summary.suite)}\n"
+    yield from (f"\n{_markdown(text)}\n" for text in (report.size, *report.remarks))
+    for section in (section for section in report.sections if section.tables):
+        yield f"\n## {section.title}\n"
+        yield from (f"\n{_markdown(text)}\n" for text in section.sentences)
+        for table in section.tables:
+            if table.title != section.title:
+                yield f"\n### {_markdown(table.title)}\n"
+            yield f"\n{line(table.header)}{'|---' * len(table.header)}|\n"
+            yield from map(line, table.rows)
+            yield from (f"\n{_markdown(note)}\n" for note in table.notes)
+
+
+def _latex(text: str) -> str:
+    """A row must not open with [ or *, which would join the line break before it."""
+    return re.sub(r"^[\[*]", r"{\g<0>}", printable(text).translate(_LATEX))
+
+
+def to_latex(report: Report) -> Iterator[str]:
+    def line(cells: Sequence[str]) -> str:
+        return " & ".join(map(_latex, cells)) + " \\\\\n"
+
+    yield "% These tables need \\usepackage{booktabs}.\n"
+    yield from (f"% {printable(text)}\n" for text in report.remarks)
+    for table in (table for section in report.sections for table in section.tables):
+        caption = [f"{report.summary.suite}: {table.title}.", report.size, *table.notes]
+        if not report.summary.complete:
+            caption.append("The run is incomplete.")
+        yield f"\n\\begin{{table}}\n\\centering\\small\n\\caption{{{_latex(' '.join(caption))}}}\n"
+        yield f"\\begin{{tabular}}{{{'l' * len(table.header)}}}\n"
+        yield f"\\toprule\n{line(table.header)}\\midrule\n"
+        yield from map(line, table.rows)
+        yield "\\bottomrule\n\\end{tabular}\n\\end{table}\n"
