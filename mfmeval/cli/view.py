@@ -1,0 +1,62 @@
+"""`mfmeval view` and `mfmeval label`."""
+
+import sys
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from mfmeval.cli.app import app
+from mfmeval.cli.console import say, warn
+
+LOOPBACK = "127.0.0.1"
+
+Host = Annotated[
+    str, typer.Option(metavar="ADDRESS", help="Beyond loopback, visitors need the printed token.")
+]
+Port = Annotated[
+    int | None,
+    typer.Option(metavar="N", min=0, max=65535, help="By default the first free one from 8350."),
+]
+
+
+@app.command()
+def view(
+    run: Annotated[
+        Path, typer.Argument(metavar="[RUN]", help="A run's folder, or a folder of runs.")
+    ] = Path("runs"),
+    host: Host = LOOPBACK,
+    port: Port = None,
+) -> None:
+    """Browse runs in a web browser, also while one is in progress."""
+    from mfmeval.web.server import serve
+    from mfmeval.web.viewer import viewer
+
+    serve(viewer(run), host, port, partial(_announce, "Open it in a browser. Ctrl+C stops."))
+
+
+@app.command()
+def label(
+    run: Annotated[Path, typer.Argument(metavar="RUN", help="A run's folder.")],
+    rater: Annotated[str, typer.Option(metavar="NAME", help="The same name resumes.")],
+    limit: Annotated[int, typer.Option(metavar="N", min=1, help="The sample's size.")] = 200,
+    seed: Annotated[
+        int,
+        typer.Option(metavar="N", min=0, max=2**31, help="Raters with one seed get one sample."),
+    ] = 0,
+    host: Host = LOOPBACK,
+    port: Port = None,
+) -> None:
+    """Rate a blind random sample of a run's replies in a web browser, for `audit`."""
+    from mfmeval.web.rating import rating_page
+    from mfmeval.web.server import serve
+
+    advice = "Open it in a browser. Each rating is stored at once, so Ctrl+C loses nothing."
+    serve(rating_page(run, rater, limit, seed), host, port, partial(_announce, advice))
+
+
+def _announce(advice: str, address: str) -> None:
+    say(address)
+    sys.stdout.flush()
+    warn(advice)

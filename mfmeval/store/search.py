@@ -1,0 +1,149 @@
+"""The viewer's queries, which stay quick on a large run because SQLite does the filtering."""
+
+import json
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from mfmeval.store.records import Label, dumps
+from mfmeval.store.run_store import RunStore
+
+RIGHT, WRONG = "right", "wrong"
+"""Full marks, and any lower score. They can be asked for like a status."""
+MAX_SEARCH = 200
+_TAG_SAMPLE = 4000
+
+_OUTCOMES = {RIGHT: "score >= 1", WRONG: "score < 1"}
+_VARIANT = """(model, prompt) IN
+    (SELECT m.id, p.id FROM models m, prompts p WHERE m.name || '/' || p.name = ?)"""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Filter:
+    """Empty fields ask for nothing. `model`, `prompt` and `status` must hold of one row."""
+
+    text: str = ""
+    """In a case's id, question or options, or in a reply by the model and prompt asked for."""
+    model: str = ""
+    prompt: str = ""
+    status: str = ""
+    right: str = ""
+    """A variant."""
+    wrong: str = ""
+    tags: Mapping[str, str] = field(default_factory=dict)
+
+
+def find_cases(store: RunStore, wanted: Filter) -> list[int]:
+    """The row numbers of the present cases that pass, in the suite's order."""
+    tests = list(_case_tests(wanted))
+    where = " AND ".join(f"({sql})" for sql, _ in tests)
+    [(found,)] = store.database.query(
+        f"SELECT json_group_array(id) FROM cases c WHERE current AND {where}",
+        [value for _, values in tests for value in values],
+    )
+    return sorted(json.loads(found))
+
+
+def _case_tests(wanted: Filter) -> Iterator[tuple[str, Sequence[Any]]]:
+    for tag, value in wanted.tags.items():
+        pair = dumps({tag: value})[1:-1]
+        yield "instr(tags, ?) OR instr(tags, ?)", ["{" + pair, "," + pair]
+    for variant, outcome in ((wanted.right, RIGHT), (wanted.wrong, WRONG)):
+        if variant:
+            yield _with_row([_OUTCOMES[outcome], _VARIANT]), [variant]
+    rows, values = [], []
+    for column, name in (("model", wanted.model), ("prompt", wanted.prompt)):
+        if name:
+            rows.append(f"{column} IN (SELECT id FROM {column}s WHERE name = ?)")
+            values.append(name)
+    if wanted.status:
+        rows.append(_OUTCOMES.get(wanted.status, "status = ?"))
+        values += [] if wanted.status in _OUTCOMES else [wanted.status]
+    if text := wanted.text.replace("\0", "").strip()[:MAX_SEARCH]:
+        test, pattern = _containing(text)
+        in_case = " OR ".join(f"{column} {test}" for column in ("case_id", "question", "choices"))
+        in_reply = _with_row([*rows, f"reply {test}"])
+        yield f"{in_case} OR {in_reply}", [*[pattern] * 3, *values, pattern]
+    yield _with_row(rows) if rows else "1", values
+
+
+def _with_row(tests: Sequence[str]) -> str:
+    """One pass over the results. The plus keeps SQLite from then seeking each case by its id."""
+    return f"+c.id IN (SELECT case_row FROM results WHERE {' AND '.join(tests)})"
+
+
+def _containing(text: str) -> tuple[str, str]:
+    """A test that ignores letter case, with its pattern. LIKE does so for ASCII only."""
+    if text.isascii():
+        return r"LIKE ? ESCAPE '\'", "%" + re.sub(r"[\\%_]", r"\\\g<0>", text) + "%"
+    forms = ("".join({x for x in (c, c.lower(), c.upper()) if len(x) == 1}) for c in text)
+    return "GLOB ?", "*" + "".join(x if x in "]^" else f"[{x}]" for x in forms) + "*"
+
+
+def case_row(store: RunStore, case_id: str) -> int | None:
+    found = store.database.query("SELECT id FROM cases WHERE case_id = ? AND current", [case_id])
+    return int(found[0][0]) if found else None
+
+
+def case_id(store: RunStore, row: int) -> str:
+    return str(store.database.query("SELECT case_id FROM cases WHERE id = ?", [row])[0][0])
+
+
+def results_of_cases(store: RunStore, case_rows: Sequence[int]) -> list[int]:
+    found = store.database.query(
+        """SELECT r.id FROM json_each(?) i CROSS JOIN results r ON r.case_row = i.value
+        ORDER BY i.key, model, prompt, repeat""",
+        [json.dumps(list(case_rows))],
+    )
+    return [result_id for (result_id,) in found]
+
+
+def result_of_item(store: RunStore, item: str) -> int | None:
+    found = store.database.query("SELECT id FROM results WHERE item = ? LIMIT 1", [item])
+    return int(found[0][0]) if found else None
+
+
+def tag_values(store: RunStore) -> dict[str, set[str]]:
+    """Each tag's values; in a large suite, those of a few thousand scattered cases."""
+    [(cases,)] = store.database.query("SELECT max(id) FROM cases")
+    found = store.database.query(
+        """WITH RECURSIVE n(i) AS (SELECT 0 UNION ALL SELECT i + 1 FROM n WHERE i < ?)
+        SELECT json_group_array(DISTINCT tags) FROM n
+        CROSS JOIN cases ON id = 1 + i * 2654435761 % ? WHERE current""",
+        [min(cases or 0, _TAG_SAMPLE), cases],
+    )
+    values = defaultdict(set)
+    for tags in map(json.loads, json.loads(found[0][0])):
+        for tag, value in tags.items():
+            values[tag].add(str(value))
+    return values
+
+
+def verdicts_on(store: RunStore, item: str | None) -> list[tuple[str, str, float, str]]:
+    """Judge, rubric, grade and reasoning."""
+    return store.database.query(
+        """SELECT m.name, u.name, raw, reasoning FROM verdicts v JOIN models m ON m.id = v.judge
+        JOIN rubrics u ON u.id = v.rubric WHERE item = ? ORDER BY v.rowid""",
+        [item],
+    )
+
+
+def labels_on(store: RunStore, item: str | None) -> list[tuple[str, float | None, str]]:
+    """Rater, rating and note of the standing labels, and of skips that have a note."""
+    return store.database.query(
+        """SELECT rater, raw, note FROM labels WHERE (raw IS NOT NULL OR note != '') AND id IN
+        (SELECT max(id) FROM labels WHERE item = ? GROUP BY rater, rubric) ORDER BY id""",
+        [item],
+    )
+
+
+def labels_by(store: RunStore, rater: str) -> list[Label]:
+    """All that a rater ever gave or took back, oldest first."""
+    names = ("item", "rater", "value", "raw", "rubric", "seed", "note")
+    sql = f"SELECT scale, {', '.join(names)} FROM labels WHERE rater = ? ORDER BY id"
+    return [
+        Label(scale=tuple(json.loads(scale)), **dict(zip(names, cells, strict=True)))
+        for scale, *cells in store.database.query(sql, [rater])
+    ]

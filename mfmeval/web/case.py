@@ -1,0 +1,179 @@
+"""A case's page: its media, and each variant's request, reply, answer and verdicts."""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
+
+from starlette.exceptions import HTTPException
+from starlette.responses import Response
+
+from mfmeval.core.blocking import run_blocking
+from mfmeval.core.case import Case, letters
+from mfmeval.core.errors import MediaError
+from mfmeval.core.request import Image, Part, Request, Sampling, Visual
+from mfmeval.media.library import MediaLibrary
+from mfmeval.report.failures import answer_text
+from mfmeval.report.pictures import locate
+from mfmeval.store import search
+from mfmeval.store.records import Call
+from mfmeval.store.run_store import RunStore
+from mfmeval.web.gallery import mark
+from mfmeval.web.media import MediaServer
+from mfmeval.web.server import link, page
+
+
+@dataclass(frozen=True, slots=True)
+class Piece:
+    """A part of a request: a text, a picture's address, or a remark in a picture's place."""
+
+    text: str = ""
+    picture: str = ""
+    time: float | None = None
+    remark: str = ""
+
+
+def case_page(
+    store: RunStore, media: MediaServer, run: str, case_id: str, filters: Mapping[str, str]
+) -> Response:
+    row = search.case_row(store, case_id)
+    ids = [] if row is None else search.results_of_cases(store, [row])
+    if not ids:
+        raise HTTPException(404, f"The run has no results for a case {case_id[:200]!r}.")
+    seen, requests = store.case(ids[0]), _Requests(store, media.library)
+    rows = store.results(["reply", "details", "error"], result_ids=ids)
+    replies = [_reply(store, seen.case, own, requests) for own in rows.itertuples()]
+    own_clips = {visual.digest for visual in seen.visuals if visual.is_video}
+    return page(
+        "case",
+        run=run,
+        filters=filters,
+        case=seen.case,
+        options=list(zip(letters(len(seen.case.choices)), seen.case.choices, strict=True)),
+        expected=answer_text(seen.case.answer, seen.case),
+        extra=_as_json({"context": seen.case.context, "reference": seen.case.reference}),
+        result=ids[0],
+        media=list(media.shown(store, ids[0], seen)),
+        strips=list(requests.strips(own_clips)),
+        replies=replies,
+        repeated=rows["repeat"].nunique() > 1,
+    )
+
+
+def _reply(store: RunStore, case: Case, row: Any, requests: "_Requests") -> dict[str, Any]:
+    calls = [
+        requests.show(row, number, call) for number, call in enumerate(store.calls(row.result_id))
+    ]
+    details = dict(row.details)
+    steps, turns = (
+        details.pop(key) if _is_list(details, key) else [] for key in ("steps", "turns")
+    )
+    failure = details.pop("failure", None) if steps else None
+    known = {"confidence": row.confidence, "cost": row.cost}
+    return {
+        "row": row,
+        "mark": mark(row.status, row.score, row.error),
+        "answer": answer_text(row.answer, case),
+        "steps": steps,
+        "failure": failure if isinstance(failure, dict) else {},
+        "turns": list(_turns(turns, calls)),
+        "verdicts": search.verdicts_on(store, row.item),
+        "labels": search.labels_on(store, row.item),
+        "calls": calls,
+        "extra": _as_json({k: v for k, v in known.items() if v == v} | row.metrics | details),
+    }
+
+
+def _is_list(details: Mapping[str, Any], key: str) -> bool:
+    """A user's own strategy may keep anything under the same name."""
+    return isinstance(details.get(key), list)
+
+
+def _turns(turns: Sequence[Any], calls: Sequence[Mapping[str, Any]]) -> Iterator[dict[str, Any]]:
+    """Each with the last picture that the model saw before it, where that is a new one."""
+    before = ""
+    for number, turn in enumerate(turns):
+        messages = calls[number]["messages"] if number < len(calls) else ()
+        pictures = [piece.picture for _, pieces in messages for piece in pieces if piece.picture]
+        latest = pictures[-1] if pictures else before
+        fields = turn if isinstance(turn, dict) else {"action": turn}
+        yield fields | {"picture": latest if latest != before else ""}
+        before = latest
+
+
+def _as_json(values: Mapping[str, Any]) -> str:
+    given = {key: value for key, value in values.items() if value not in (None, {}, ())}
+    return json.dumps(given, indent=1, ensure_ascii=False) if given else ""
+
+
+class _Requests:
+    """Turns stored requests back into what the model got, by the path that the run took."""
+
+    def __init__(self, store: RunStore, library: MediaLibrary) -> None:
+        self._store, self._library = store, library
+        self._seen: dict[tuple[Visual, Sampling, bool], tuple[list[Piece], list[str]]] = {}
+
+    def show(self, row: Any, number: int, call: Call) -> dict[str, Any]:
+        messages, position = [], 0
+        for message in call.request.messages:
+            pieces = []
+            for part in message.parts:
+                where = {"result": row.result_id, "call": number, "part": position}
+                pieces += self._pieces(part, call, where, row.variant)
+                position += 1
+            messages.append((message.role, pieces))
+        names = ("max_tokens", "temperature", "seed", "candidates")
+        settings = {name: getattr(call.request, name) for name in names}
+        names = ("stop", "input_tokens", "output_tokens", "probabilities")
+        settings |= {name: getattr(call.reply, name) for name in names} | dict(call.reply.notes)
+        given = (f"{k}: {json.dumps(v)}" for k, v in settings.items() if v not in (None, ()))
+        return {"messages": messages, "reply": call.reply.text, "settings": ", ".join(given)}
+
+    def strips(self, clips: set[str]) -> Iterator[tuple[list[str], list[Piece]]]:
+        """For each way in which these clips were shown: to which variants, and as what."""
+        for (visual, *_), (pieces, variants) in self._seen.items():
+            if visual.digest in clips:
+                yield list(dict.fromkeys(variants)), [piece for piece in pieces if not piece.text]
+
+    def _pieces(self, part: Part, call: Call, where: dict[str, int], variant: str) -> list[Piece]:
+        if isinstance(part, Image):
+            return [Piece(picture=link("drawing", digest=part.digest))]
+        if not isinstance(part, Visual):
+            return [Piece(str(part))]
+        key = (part, call.sampling, call.native_video)
+        if key not in self._seen:
+            self._seen[key] = list(self._resolved(part, call, where)), []
+        self._seen[key][1].append(variant)
+        return self._seen[key][0]
+
+    def _resolved(self, visual: Visual, call: Call, where: dict[str, int]) -> Iterator[Piece]:
+        try:
+            locate(self._store, self._library, visual)
+            request = run_blocking(
+                self._library.resolve(
+                    Request.user(visual), call.sampling, native_video=call.native_video
+                )
+            )
+        except MediaError as error:
+            yield Piece(remark=str(error))
+            return
+        shown = 0
+        for part in request.parts():
+            if isinstance(part, Image):
+                yield Piece(picture=link("frame", **where, n=shown), time=part.time)
+                shown += 1
+            else:
+                yield Piece(part) if isinstance(part, str) else Piece(remark="The whole clip.")
+
+
+def frame(
+    store: RunStore, library: MediaLibrary, result: int, call: int, part: int, n: int
+) -> Image | None:
+    """A picture exactly as the model got it."""
+    for made in store.calls(result, call + 1)[call:]:
+        visual = next(islice(made.request.parts(), part, None), None)
+        if isinstance(visual, Visual):
+            locate(store, library, visual)
+            return next(iter(library.frames(visual, made.sampling)[n:]), None)
+    return None

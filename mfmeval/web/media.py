@@ -1,0 +1,116 @@
+"""Serves a run's pictures and clips. No address names a file: each names a part of a result."""
+
+import threading
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from html import escape
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from starlette.exceptions import HTTPException
+from starlette.responses import FileResponse, Response
+
+from mfmeval.core.errors import MediaError
+from mfmeval.core.hashing import digest
+from mfmeval.core.request import Image, Sampling, Visual
+from mfmeval.media.container import open_clip
+from mfmeval.media.encode import write_video
+from mfmeval.media.library import MediaLibrary
+from mfmeval.plots.drawing import wrap
+from mfmeval.report.pictures import drawn_scene, visual_of
+from mfmeval.store.records import SeenCase
+from mfmeval.store.run_store import RunStore
+
+_PICTURE = Sampling(max_side=2048)
+_CONVERTED = Sampling(frames=480, max_side=640)
+_UNTIMED_FPS = 8
+_BROWSER_CODECS = ("h264", "vp8", "vp9", "av1", "libdav1d")
+
+
+@dataclass(frozen=True, slots=True)
+class Shown:
+    """One of a case's media in a page. `MediaServer.media` serves it by its position."""
+
+    is_video: bool = False
+    caption: str = ""
+    missing: str | None = None
+
+
+class MediaServer:
+    def __init__(self) -> None:
+        self.library = MediaLibrary()
+        self._scratch = TemporaryDirectory(prefix="mfmeval-", ignore_cleanup_errors=True)
+        self._converting = threading.Lock()
+
+    def close(self) -> None:
+        self.library.close()
+        self._scratch.cleanup()
+
+    def shown(self, store: RunStore, result_id: int, seen: SeenCase) -> Iterator[Shown]:
+        """The case's media, or else the scene that its game drew."""
+        for position, entry in enumerate(seen.case.media):
+            end = "the end" if entry.end is None else f"{entry.end:g} s"
+            span = f"From {entry.start or 0:g} s to {end}." if entry.start or entry.end else ""
+            caption = f"{entry.label or ''} {span}".strip()
+            try:
+                yield Shown(visual_of(store, self.library, seen, position).is_video, caption)
+            except MediaError as error:
+                yield Shown(caption=caption, missing=str(error))
+        if not seen.case.media and drawn_scene(store, result_id):
+            yield Shown()
+
+    def media(self, store: RunStore, result_id: int, position: int) -> Response:
+        seen = store.case(result_id)
+        if not seen.case.media:
+            return picture(lambda: drawn_scene(store, result_id))
+        if position >= len(seen.case.media):
+            raise HTTPException(404, "The case has no such picture or clip.")
+        try:
+            visual = visual_of(store, self.library, seen, position)
+            if visual.is_video:
+                return self._clip(visual)
+        except MediaError as error:
+            return _placeholder(str(error))
+        return picture(lambda: self.library.frames(visual, _PICTURE)[0])
+
+    def _clip(self, visual: Visual) -> Response:
+        """The file itself if browsers play it and the case is about all of it; else a copy."""
+        path = self.library.path_of(visual.digest)
+        if path and path.is_file() and not visual.start and visual.end is None:
+            with open_clip(path) as clip:
+                plays = clip.decoder.name in _BROWSER_CODECS and clip.decoder.pix_fmt == "yuv420p"
+                if plays and clip.format in ("mov", "matroska"):
+                    return FileResponse(path, media_type=clip.mime)
+        copy = Path(self._scratch.name, digest(visual.digest, visual.start, visual.end, visual.fps))
+        with self._converting:
+            if not copy.exists():
+                frames = self.library.frames(visual, _CONVERTED)
+                seconds = (frames[-1].time or 0) - (frames[0].time or 0)
+                fps = (len(frames) - 1) / seconds if seconds else _UNTIMED_FPS
+                write_video(draft := copy.with_suffix(".part"), frames, fps)
+                draft.replace(copy)
+        return FileResponse(copy, media_type="video/mp4")
+
+
+def picture(find: Callable[[], Image | None]) -> Response:
+    """The picture, or one that says why it cannot be shown."""
+    try:
+        found = find()
+    except MediaError as error:
+        return _placeholder(str(error))
+    if found is None:
+        raise HTTPException(404, "There is no such picture.")
+    return Response(found.data, media_type="image/png" if "png" in found.mime else "image/jpeg")
+
+
+def _placeholder(reason: str) -> Response:
+    lines = wrap(reason.rpartition("/")[2], 220, 6)
+    texts = (
+        f'<text x="120" y="{95 + 16 * (n - (len(lines) - 1) / 2)}">{escape(line)}</text>'
+        for n, line in enumerate(lines)
+    )
+    return Response(
+        '<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 240 180" text-anchor="middle" '
+        f'font-family="system-ui, sans-serif" font-size="12" fill="#788294">{"".join(texts)}</svg>',
+        media_type="image/svg+xml",
+    )
