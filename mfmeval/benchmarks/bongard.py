@@ -14,7 +14,7 @@ from mfmeval.core.tables import read_json, read_text
 DOWNLOAD = "https://github.com/eweitnauer/PBPs"
 
 # Each problem offers its partner's rule as a decoy. Many rules overlap ("collision", "chain
-# reaction"), so partners were chosen such that neither rule divides the other's scenes.
+# reaction"), so partners are model-chosen such that neither rule divides the other's scenes.
 _PARTNERS = {
     "02": "33", "04": "22", "08": "16", "09": "30", "11b": "24", "12": "31",
     "13": "21", "18": "26", "18b": "28", "19": "20", "23": "34", "27": "32",

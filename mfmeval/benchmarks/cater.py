@@ -12,7 +12,7 @@ from mfmeval.core.case import Case, Media, letter, letters
 from mfmeval.core.errors import InputError
 from mfmeval.core.metric import Floats, Metric, Weighted
 from mfmeval.core.suite import Benchmark, Published, Suite
-from mfmeval.stats.scores import average_precision
+from mfmeval.stats.scores import ratio
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -87,21 +87,21 @@ def load(
     single = task == "localize"
 
     def pose(line: str) -> Case:
-        name, _, listed = line.rpartition(" ")
-        name = name.strip().rpartition("/")[2]
-        answer = [known.get(number) for number in listed.split(",")]
-        if not name or None in answer or (single and len(answer) > 1):
+        name, _, listed = line.partition(".avi")
+        name = name.rpartition("/")[2]
+        answer = [known.get(number) for number in listed.replace(",", " ").split()]
+        if ".avi" not in line or None in answer or (single and len(answer) != 1):
             wanted = "one class" if single else "classes joined by commas, each"
             raise InputError(
-                f"this should be a video, a space and {wanted} from 0 to {len(classes) - 1}."
+                f"this should be NAME.avi, a space and {wanted} from 0 to {len(classes) - 1}."
             )
         return Case(
-            id=name.partition(".")[0],
+            id=name,
             kind="single_choice" if single else "multi_choice",
             question=_SNITCH + question,
             choices=classes,
             answer=answer[0] if single else answer,
-            media=(Media(found.find(name)),),
+            media=(Media(found.find(f"{name}.avi")),),
             tags={
                 "task": task,
                 "concept": "containment, " + ("occlusion" if single else "lifting"),
@@ -128,12 +128,16 @@ def _marks(rows: "pd.DataFrame", column: str) -> Floats:
 
 
 def _mean_average_precision(rows: "pd.DataFrame") -> Weighted:
+    """Picks rank the videos in two steps only, so all classes can be worked out at once."""
     truth, said = _marks(rows, "expected"), _marks(rows, "answer")
-    classes = [average_precision(y, x) for y, x in zip(truth.T, said.T, strict=True) if y.any()]
+    tables = np.stack([truth, said, truth * said])
 
     def score(weights: Floats) -> float:
-        occurring = [value for one in classes if not np.isnan(value := one(weights))]
-        return float(np.mean(occurring)) if occurring else np.nan
+        sums = weights @ tables
+        positive, picked, hit = sums[:, sums[0] > 0]
+        precision, recall = hit / np.where(picked, picked, 1), hit / positive
+        areas = recall * precision + (1 - recall) * positive / weights.sum()
+        return ratio(areas.sum(), len(areas))
 
     return score
 

@@ -82,6 +82,8 @@ BENCHMARK = Benchmark(
     published=(
         Published("Humans", "score", 0.90, "descriptive"),
         Published("Aloe*+BERT", "score", 0.71, "descriptive"),
+        Published("Humans", "score", 0.78, "remove, replace and add"),
+        Published("Aloe*+BERT", "score", 0.63, "remove, replace and add"),
     ),
     facts=catalogue.facts(
         groups=["world model", "language"],

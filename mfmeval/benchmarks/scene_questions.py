@@ -13,6 +13,7 @@ from mfmeval.core.errors import InputError, unknown
 from mfmeval.core.jsontext import to_json
 from mfmeval.core.results import UNANSWERED
 from mfmeval.core.tables import read_json
+from mfmeval.scoring.words import ARTICLES
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -133,4 +134,5 @@ def _answers(row: dict[Any, Any], slot: dict[str, Any]) -> dict[str, Any]:
         return {"answer": _NO_ANSWER}
     if row["kind"] == "single_choice":
         return {"answer": row["choices"][ascii_uppercase.index(answer)]}
-    return {"answer": str(answer).strip(' ."').lower().replace("grey", "gray")}
+    said = str(answer).strip(' ."').lower().replace("grey", "gray").split()
+    return {"answer": " ".join(word for word in said if word not in ARTICLES)}

@@ -30,6 +30,10 @@ MAX_COORDINATE = 1e9
 Context = Mapping[str, Any]
 
 
+def _folded(name: str) -> str:
+    return name.strip().lower()
+
+
 def _is_point(value: Any, size: int) -> bool:
     return (
         isinstance(value, list)
@@ -42,10 +46,10 @@ def _waypoints(value: Any, context: Context) -> Answer:
     """An answer in normal form; None unless it has a well-formed path for every object."""
     if not isinstance(value, dict):
         return None
-    given = {name.strip().lower(): path for name, path in value.items()}
+    given = {_folded(name): path for name, path in value.items()}
     paths = {}
     for name, start in context["start"].items():
-        path = given.get(name.strip().lower())
+        path = given.get(_folded(name))
         if not isinstance(path, list) or not all(_is_point(p, len(start) + 1) for p in path):
             return None
         steps = {point[0] for point in path}
@@ -111,12 +115,12 @@ class TrajectoryChecker(Checker):
         )
 
     def read(self, text: str, question: Question, *, complete: bool = True) -> Answer:
+        names = set(map(_folded, question.context["start"]))
         for value in reversed(json_values(text)):
-            for candidate in (value, *(value.values() if isinstance(value, dict) else ())):
-                if (paths := _waypoints(candidate, question.context)) is not None:
-                    return paths
-            if isinstance(value, dict) and value.keys() & question.context["start"].keys():
-                return None  # an earlier draft must not stand in for a broken final answer
+            for inner in (value, *value.values()) if isinstance(value, dict) else ():
+                # An earlier draft must not stand in for a broken final answer.
+                if isinstance(inner, dict) and not names.isdisjoint(map(_folded, inner)):
+                    return _waypoints(inner, question.context)
         return None
 
     def prepare(self, case: Case) -> Case:

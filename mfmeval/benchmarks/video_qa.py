@@ -100,6 +100,7 @@ PER_OPTION = Metric(
     name="per_option",
     description="Share of options judged rightly, pooled. With no answer, all of them are wrong.",
     weighted=_per_option,
+    applies=lambda rows: (rows["kind"] == "multi_choice").to_numpy(),
     columns=("choices",),
     chance=lambda rows: 0.5,
     constant=_all_or_none,
