@@ -292,7 +292,9 @@ def _clause(note: str | None) -> str:
 
 def _power(pair: Pair) -> str:
     if pair.detectable is None or pair.cases_needed is None:
-        return "The difference is the same in every group, so their power cannot be estimated."
+        ends = [abs(end) for end in (pair.difference.low, pair.difference.high) if end is not None]
+        limit = f"; the true one could be as large as {max(ends):.2g}" if ends else ""
+        return f"The difference is the same in every group{limit}."
     return (
         f"They could detect a difference of {pair.detectable:.2g}; one of "
         f"{pair.stated_difference:g} would take about {pair.cases_needed:,} cases."

@@ -1,6 +1,7 @@
 """The blind, seeded sample that raters label, as a sheet to fill in and to read back."""
 
 import csv
+import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -231,7 +232,8 @@ def _points(rubric: Rubric) -> str:
 
 def _row(shown: BlindItem, seed: int) -> Sequence[str]:
     media = (
-        f"{m.path}" + (f" ({m.start or 0:g} s to {m.end or 'the end'})" if m.start or m.end else "")
+        os.path.normpath(m.path)
+        + (f" ({m.start or 0:g} s to {m.end or 'the end'})" if m.start or m.end else "")
         for m in shown.case.media
     )
     criteria = f"Rate with one of {_points(shown.rubric)}. {shown.rubric.instructions(shown.case)}"

@@ -95,15 +95,17 @@ def show_audit(found: "Audit", *, by_tag: bool = False) -> None:
         agreements = {"humans": found.humans.agreement} | {
             j.name: j.agreement for j in found.judges
         }
-        _show_agreements("Agreement with humans", agreements, found, notes)
+        _show_agreements("Rater", agreements, found, notes)
         _show_iccs(agreements, found)
     if by_tag:
         by_rater = [("humans", found.humans.by_tag), *((j.name, j.by_tag) for j in found.judges)]
         for name, parts in by_rater:
             tagged = {f"{x.tag}={x.tag_value}": x.agreement for x in parts}
             _show_agreements(f"{name} by tag", tagged, found, notes)
-    _show_alt_tests(found, notes)
-    _show_corrections(found, by_tag, notes)
+    if found.humans.agreement.items:
+        _show_alt_tests(found, notes)
+    if 0 < found.labelled < found.items:
+        _show_corrections(found, by_tag, notes)
     _show_probes(found, notes)
     notes.show()
     for judge in _in_detail(found):
@@ -160,8 +162,7 @@ def _show_alt_tests(found: "Audit", notes: Footnotes) -> None:
         for judge in found.judges
         for test in [judge.alt_test]
     ]
-    if found.humans.agreement.items:
-        section(["Alternative-annotator test", "Result", "Winning rate", "Advantage"], rows)
+    section(["Alternative-annotator test", "Result", "Winning rate", "Advantage"], rows)
 
 
 def _show_corrections(found: "Audit", by_tag: bool, notes: Footnotes) -> None:
@@ -175,8 +176,7 @@ def _show_corrections(found: "Audit", by_tag: bool, notes: Footnotes) -> None:
         for x in found.corrections
         if by_tag or x.tag is None
     ]
-    if found.labelled < found.items:
-        section(["Score", "Corrected", "Automatic alone", "Labels alone", "Labels", "Saved"], rows)
+    section(["Score", "Corrected", "Automatic alone", "Labels alone", "Labels", "Saved"], rows)
 
 
 def _show_probes(found: "Audit", notes: Footnotes) -> None:

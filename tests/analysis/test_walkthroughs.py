@@ -1,8 +1,8 @@
 """The walk-throughs of `compare` and `audit` run as they are written."""
 
 import json
-import os
 import re
+import shlex
 import subprocess
 import sys
 from pathlib import Path
@@ -10,6 +10,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
+from mfmeval.cli.main import main
 from tests.support.servers import OpenAIServer
 
 DOCS = Path(__file__).parents[2] / "docs"
@@ -20,23 +21,24 @@ def blocks(page):
 
 
 @pytest.fixture
-def shell(tmp_path):
-    def answer(call):
-        return "Score: 1" if call.model == "gpt-4o" else "Answer: A"
+def shell(tmp_path, monkeypatch, capsys):
+    """Runs a block's lines. Those of mfmeval stay in this process, which saves its imports."""
 
-    with OpenAIServer(answer) as server:
+    def run(script):
+        for line in script.splitlines():
+            if not line.startswith("mfmeval "):
+                subprocess.run(["bash", "-ec", line], check=True)
+                continue
+            capsys.readouterr()
+            monkeypatch.setattr(sys, "argv", shlex.split(line))
+            with pytest.raises(SystemExit) as ended:
+                main()
+            assert ended.value.code == 0, capsys.readouterr()
+        return capsys.readouterr().out
 
-        def run(script):
-            done = subprocess.run(
-                ["bash", "-ec", f'mfmeval() {{ "$PYTHON" -m mfmeval "$@"; }}\n{script}'],
-                cwd=tmp_path,
-                env={**os.environ, "PYTHON": sys.executable, "OPENAI_BASE_URL": server.url},
-                capture_output=True,
-                text=True,
-            )
-            assert done.returncode == 0, done.stdout + done.stderr
-            return done.stdout
-
+    with OpenAIServer(lambda call: "Score: 1" if call.model == "gpt-4o" else "Answer: A") as server:
+        monkeypatch.chdir(tmp_path)
+        monkeypatch.setenv("OPENAI_BASE_URL", server.url)
         yield run
 
 
@@ -50,7 +52,7 @@ def test_auditing_a_run_and_a_table(shell, tmp_path):
     export, audit_run, audit_table = blocks("audit.md")
     shell(export)
     sheet = pd.read_csv(tmp_path / "labels.csv")
-    sheet.loc[:29, "rating"] = [0, 1, 0] * 10
+    sheet["rating"] = pd.Series([0, 1] * 10)
     sheet.to_csv(tmp_path / "labels.csv", index=False)
     shown = shell(audit_run)
     assert "Corrected" in shown and "100% of the time when given a known wrong answer" in shown
