@@ -1,7 +1,6 @@
 """The `plan` kind: a plan is scored by carrying it out."""
 
 import json
-import math
 from dataclasses import asdict, replace
 from functools import lru_cache
 from random import Random
@@ -10,12 +9,12 @@ from typing import TYPE_CHECKING, Any
 from mfmeval.core.case import Answer, Case
 from mfmeval.core.checker import Checker, Score
 from mfmeval.core.errors import InputError
-from mfmeval.core.metric import Floats, Metric
+from mfmeval.core.metric import Metric
 from mfmeval.core.strategy import Attempt, Question
 from mfmeval.household.execution import Failure, check_without_scene, execute
 from mfmeval.household.goals import Condition, is_true, read_goal
 from mfmeval.household.planner import NoPlanError, find_plan
-from mfmeval.household.reading import read_plan
+from mfmeval.household.reading import numbered, read_plan
 from mfmeval.household.rules import rules
 from mfmeval.household.scenes import as_text, describe, scene_of
 from mfmeval.household.world import ACTIONS, Fault, Scene, Step
@@ -38,33 +37,22 @@ def _task(case: Case) -> tuple[Scene, tuple[Condition, ...]]:
     return scene_of(case.context), _goal(document, as_text(case.reference["goal"]))
 
 
-def _metric(name: str, description: str, unanswered: float, **settings: Any) -> Metric:
-    """The mean of a figure over the plans that have a scene."""
+def _metric(name: str, description: str, unanswered: float | None, **settings: Any) -> Metric:
+    """The mean of a row's figure. `unanswered` is what a reply with no plan in it counts as."""
 
-    def values(rows: "pd.DataFrame") -> Floats:
-        import numpy as np
-
-        triples = zip(rows["kind"], rows["reference"], rows["metrics"], strict=True)
-        return np.array(
-            [
-                (metrics or {}).get(name, unanswered)
-                if kind == "plan" and "goal" in (reference or {})
-                else math.nan
-                for kind, reference, metrics in triples
-            ]
-        )
+    def applies(rows: "pd.DataFrame") -> Any:
+        has_figure = rows["metrics"].map(lambda metrics: name in metrics).astype(bool)
+        has_goal = rows["reference"].map(lambda reference: "goal" in reference).astype(bool)
+        return (has_figure if unanswered is None else has_goal).to_numpy()
 
     return Metric(
-        name=name, description=description, values=values, columns=("reference",), **settings
+        name=name,
+        description=description,
+        applies=applies,
+        values=lambda rows: rows["metrics"].map(lambda m: m.get(name, unanswered)).to_numpy(float),
+        columns=("reference",),
+        **settings,
     )
-
-
-def _well_formed(rows: "pd.DataFrame") -> Floats:
-    import numpy as np
-
-    checked = METRICS[0].values(rows)  # type: ignore[misc]
-    passed = np.array([(metrics or {}).get("well_formed", 0.0) for metrics in rows["metrics"]])
-    return np.where((rows["kind"] == "plan") & np.isnan(checked), passed, np.nan)
 
 
 METRICS = (
@@ -75,21 +63,19 @@ METRICS = (
     _metric(
         "length_ratio",
         "A successful plan's steps over the reference plan's",
-        math.nan,
+        None,
         higher_is_better=False,
         bounds=(0.0, None),
     ),
-    Metric(
-        name="well_formed",
-        description="With no scene: no fault of vocabulary, hand or doors. This is not success",
-        values=_well_formed,
-        columns=("reference",),
-    ),
+    _metric("well_formed", "With no scene: no fault of vocabulary, hand or doors", None),
 )
 
 
 class PlanChecker(Checker):
     metrics = METRICS
+
+    def judged(self, case: Case) -> bool:
+        return "scene" not in case.context
 
     def instruction(self, question: Question) -> str:
         return f"{rules(question.context)}\n{_FORM}"
@@ -109,6 +95,11 @@ class PlanChecker(Checker):
             scene_of(case.context)
             part = "reference.goal"
             scene, goal = _task(case)
+            part = "context.room"
+            if "room" in case.context:
+                from mfmeval.household.room import read_room  # it imports Pillow
+
+                read_room(case.context["room"], scene)
         except InputError as error:
             raise InputError(f"{part}: {problem}" for problem in error.problems) from None
         texts = {"objects": ", ".join(scene.properties), "spatial": describe(scene, scene.start)}
@@ -131,10 +122,11 @@ class PlanChecker(Checker):
         failure = outcome.failure
         if failure and failure.type is Fault.REDUNDANT_STEP:
             lenient = execute(scene, goal, plan, skip_redundant=True)
+        ran = failure is None or failure.step is None
         metrics = {
             "plan_success": float(failure is None),
             "lenient_success": float(lenient.failure is None),
-            "executable": float(failure is None or failure.step is None),
+            "executable": float(ran and not attempt.details.get("refused")),
             "goal_conditions": sum(outcome.met) / len(goal),
         }
         if failure is None and case.answer:
@@ -142,7 +134,7 @@ class PlanChecker(Checker):
         return Score(float(failure is None), True, metrics, _details(plan, failure))
 
     def gold_reply(self, case: Case) -> str | None:
-        return _numbered(case.answer) if case.answer else None
+        return numbered(case.answer) if case.answer else None
 
     def guess(self, case: Case, random: Random) -> str:
         names = list(scene_of(case.context).properties) if "scene" in case.context else ["object"]
@@ -150,7 +142,7 @@ class PlanChecker(Checker):
             Step(action, ("60",) if action == "wait" else tuple(random.choices(names, k=arity)))
             for action, arity in random.choices(list(ACTIONS.items()), k=_GUESSED_STEPS)
         ]
-        return _numbered(steps)
+        return numbered(steps)
 
     def doubts(self, case: Case) -> list[str]:
         if "scene" not in case.context:
@@ -177,10 +169,6 @@ def _given_plan(answer: Answer) -> list[str] | None:
         if plans and all(plans):
             return [step for plan in plans for step in plan]
     raise InputError('its answer should be a plan, such as ["navigate_to(apple)", "grasp(apple)"].')
-
-
-def _numbered(steps: list[str] | list[Step]) -> str:
-    return "\n".join(f"{number}. {step}" for number, step in enumerate(steps, 1))
 
 
 def _details(plan: list[str], failure: Failure | None) -> dict[str, Any]:

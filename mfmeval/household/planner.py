@@ -205,7 +205,7 @@ class _Draft:
         portable = self.having("grabbable")
         tools = [each for each in self.having(tool) if action and each in portable and each != name]
         appliances = [each for each in self.having(appliance) if each not in tools]
-        if not tools and not appliances:
+        if not tools and not (appliances and name in portable):
             raise StepError(Fault.AFFORDANCE, f"the scene has no {tool}")
         yield from (self.take(each).reach(name).do(action, each, name) for each in tools)
         for load in ([each for each in alike if each in portable], [name]):

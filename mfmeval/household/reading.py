@@ -1,7 +1,7 @@
 """Reads the steps out of a plan as models write it. Nothing is evaluated, and time is linear."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -33,7 +33,7 @@ _NOTE = re.compile(
     re.IGNORECASE,
 )
 _HEADING = re.compile(
-    r"(?:[\w,' ]{0,40} )?(?:(?P<final>(?:final|revised|corrected|updated|complete|full) "
+    r"(?:[\w,' ]{0,40}? )??(?:(?P<final>(?:final|revised|corrected|updated|complete|full) "
     r"(?:plan|answer|sequence)|answer)|plan|steps)(?: is)? ?(?::|$)",
     re.IGNORECASE,
 )
@@ -48,15 +48,26 @@ _VERBS = ("action", "function", "action_name", "name", "step")
 _OPERANDS = ("args", "arguments", "parameters", "params", "objects")
 _OPERAND_KEYS = ("arg1", "tool", "object", "argument", "arg2", "target", "destination", "seconds")
 _MAX_NESTING = 6
+_MAX_PREAMBLE = 100
 
 
 def read_plan(reply: str) -> list[str]:
     """Each step as `action(a, b)`. A branch or loop is kept as its own words, with no brackets."""
     text = reply[-MAX_REPLY_CHARS:]
-    for value in reversed(json_values(text)):
-        if steps := _read_lines([f"- {line}" for line in _json_lines(value)]):
+    documents = [lines for value in json_values(text) if (lines := list(_json_lines(value)))]
+    if all(len(lines) == 1 for lines in documents):  # JSON Lines, with a step in each
+        documents = [[line for (line,) in documents]]
+    steps: list[str] = []
+    for lines in reversed(documents):
+        steps = _read_lines([f"- {line}" for line in lines])
+        if any(step.partition("(")[0] in ACTIONS for step in steps):
             return steps
-    return _read_lines(plain(text.replace("```", "\n~~~\n")).splitlines())
+    return _read_lines(plain(text.replace("```", "\n~~~\n")).splitlines()) or steps
+
+
+def numbered(steps: Iterable[object]) -> str:
+    """A plan as a reply."""
+    return "\n".join(f"{number}. {step}" for number, step in enumerate(steps, 1))
 
 
 def _json_lines(value: Any, depth: int = 0) -> Iterator[str]:
@@ -116,6 +127,8 @@ class _Reading:
         if number is not None:
             self.number, self.item = number, set()
         if number == 1 or text == "~~~":
+            if len(self.steps) < _MAX_PREAMBLE and not any("(" in step for step in self.steps):
+                self.steps.clear()  # an "if" in the reasoning before the plan is no branch of it
             self.restarts.add(len(self.steps))
         if note := _NOTE.search(text):
             self.in_note = note.end() == len(text) and number is None

@@ -121,9 +121,11 @@ def _arrange(atoms: list[Atom], properties: Mapping[str, frozenset[str]]) -> Sta
     held = [atom.first for atom in atoms if atom.predicate == "holding"]
     holders: dict[str, tuple[str, str]] = {}
     links = [atom for atom in atoms if atom.second and atom.predicate not in ("inside", "ontop")]
-    for predicate, name, holder in atoms:
-        resting = (predicate, holder)
-        if predicate in ("inside", "ontop") and holders.setdefault(name, resting) != resting:
+    resting = [atom for atom in atoms if atom.predicate in ("inside", "ontop")]
+    for predicate, name, holder in sorted(resting, key=lambda a: type_of(a.second) == "floor"):
+        # BDDL also calls "on the floor" what lies on a towel there.
+        clashes = holders.setdefault(name, (predicate, holder)) != (predicate, holder)
+        if clashes and (type_of(holder) != "floor" or type_of(holders[name][1]) == "floor"):
             raise InputError(f"{name} rests on or in two things. Keep the one that it touches.")
     if len(held) > 1 or any(name in held for name in (*holders, *(link.first for link in links))):
         raise InputError("the robot holds one object at most, and that one rests nowhere else.")

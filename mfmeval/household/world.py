@@ -204,7 +204,7 @@ class Scene:
         if action != "toggle" and (fact in state.facts) != (action == "close"):
             already = "closed" if action == "close" else fact[0]
             raise StepError(Fault.REDUNDANT_STEP, f"{name} is already {already}")
-        return self._run_tap(state._replace(facts=state.facts ^ {fact}), name)
+        return self._run_taps(state._replace(facts=state.facts ^ {fact}))
 
     def _use(self, state: State, action: str, held: str, target: str) -> State:
         """An action with the held object on another."""
@@ -232,13 +232,17 @@ class Scene:
             raise StepError(Fault.MISSING_STEP, f"{target} is closed")
         if relation != "ontop" and type_of(target) == "floor":
             raise StepError(Fault.AFFORDANCE, "things can only be put on top of a floor")
-        return self._run_tap(put(state._replace(held=None), relation, held, target), target)
+        return self._run_taps(put(state._replace(held=None), relation, held, target))
 
-    def _run_tap(self, state: State, tap: str) -> State:
-        if "waterSource" not in self.properties[tap] or ("toggled_on", tap) not in state.facts:
-            return state
-        wet = {("soaked", name) for name in state.holders if state.holds("inside", name, tap)}
-        return state._replace(facts=state.facts | wet)
+    def _run_taps(self, state: State) -> State:
+        wet = {
+            ("soaked", name)
+            for fact, tap in state.facts
+            if fact == "toggled_on" and "waterSource" in self.properties[tap]
+            for name in state.holders
+            if state.holds("inside", name, tap)
+        }
+        return state._replace(facts=state.facts | wet) if wet else state
 
     def _wait(self, state: State) -> State:
         facts = set(state.facts)
