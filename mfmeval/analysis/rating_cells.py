@@ -19,6 +19,7 @@ _MISSING = {"", "na", "n/a", "n.a", "#n/a", "<na>", "nan", "null", "-", "--", "?
 _MISSING |= {"\N{EN DASH}", "\N{EM DASH}"}
 _TRUTH = dict.fromkeys(("yes", "y", "true", "pass", "correct", "right"), 1.0)
 _TRUTH |= dict.fromkeys(("no", "n", "false", "fail", "incorrect", "wrong"), 0.0)
+_DECIMAL = re.compile(r"-?[0-9]{1,15}(?:\.[0-9]{1,30})?")  # nearly every cell, and quick to read
 _NUMBER_LIKE = re.compile(r"[-+\N{MINUS SIGN}'=#]?[.,]?\d|[#=]|[-+]?inf(?:inity)?\Z")
 
 
@@ -50,10 +51,13 @@ def read_ratings(
     """
     positions: dict[str, int] = {}
     codes = np.array([positions.setdefault(text_of(c), len(positions)) for c in cells], np.intp)
-    words = [word_of(text) for text in positions]
-    given = {word for word in words if word not in _MISSING}
+    values = np.array([float(text) if _DECIMAL.fullmatch(text) else np.nan for text in positions])
+    texts = list(positions)
+    words = {code: word_of(texts[code]) for code in np.flatnonzero(np.isnan(values)).tolist()}
+    given = set(words.values()) - _MISSING
+    has_numbers = len(words) < len(texts) or any(map(_NUMBER_LIKE.match, given))
     names: tuple[str, ...] = ()
-    if categories and given - {*_TRUTH, "none"} and not any(map(_NUMBER_LIKE.match, given)):
+    if categories and given - {*_TRUTH, "none"} and not has_numbers:
         names = tuple(sorted(given))
         if len(names) > MAX_CATEGORIES:
             raise InputError(
@@ -61,11 +65,11 @@ def read_ratings(
                 f"{MAX_CATEGORIES} categories. Check that every column named holds ratings."
             )
     known: Mapping[str, float] = {n: i for i, n in enumerate(names)} or _TRUTH | {"none": math.nan}
-    values, problems = np.full(len(words), np.nan), list[str]()
-    for code, (text, word) in enumerate(zip(positions, words, strict=True)):
+    problems: list[str] = []
+    for code, word in words.items():
         if word in given and len(problems) < MAX_PROBLEMS:
             try:
-                values[code] = known[word] if word in known else _number(text)
+                values[code] = known[word] if word in known else _number(texts[code])
             except InputError as error:
                 problems.append(f"{where(int(np.argmax(codes == code)))}: {error}")
     if problems:

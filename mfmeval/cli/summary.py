@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from mfmeval.cli.console import say, show_table
 from mfmeval.cli.figures import MISSING, Footnotes, count, dollars, number, section, sentence
-from mfmeval.core.results import INCOMPLETE
+from mfmeval.report.remarks import remarks
 
 if TYPE_CHECKING:
     from mfmeval.analysis.summary import Figure, Slice, Summary, VariantSummary
@@ -30,10 +30,10 @@ def show_summary(summary: "Summary") -> None:
     _show_tags(variants, notes)
     _show_published(summary)
     notes.show()
-    if remarks := _remarks(summary):
+    if cautions := remarks(summary):
         say()
-        for remark in remarks:
-            sentence(remark)
+        for caution in cautions:
+            sentence(caution)
 
 
 def short_names(variants: Sequence["VariantSummary"]) -> dict[str, "VariantSummary"]:
@@ -117,29 +117,3 @@ def _show_published(summary: "Summary") -> None:
     section(["Published", "Section", "Metric", "Value"], rows)
     if rows and (hidden := len(summary.published) - len(rows)):
         say(f"--json has {hidden} more.")
-
-
-def _remarks(summary: "Summary") -> list[str]:
-    remarks = []
-    for v in summary.variants:
-        warnings = dict.fromkeys(figure.warning for figure in (v.score, *v.metrics.values()))
-        remarks += [f"Warning for {v.variant}: {warning}" for warning in warnings if warning]
-        if v.outdated:
-            remarks.append(
-                f"{v.variant} leaves out {count(v.outdated, 'case')} edited since it answered."
-            )
-    if undecided := sum(v.exact_match for v in summary.variants):
-        remarks.append(
-            f"Scores are by exact match: the rules could not decide {undecided:,} of the replies, "
-            "and no judge saw them. Add --judge MODEL to have them read."
-        )
-    if not summary.complete:
-        totals = {
-            status: sum(v.statuses[status] for v in summary.variants) for status in INCOMPLETE
-        }
-        left = " and ".join(f"{n:,} {status}" for status, n in totals.items() if n)
-        remarks.append(
-            f"The run is incomplete: the figures leave out rows with no score ({left}). "
-            "The same command tries them again."
-        )
-    return remarks

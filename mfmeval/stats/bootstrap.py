@@ -14,7 +14,7 @@ from mfmeval.stats.intervals import UNBOUNDED, Bounds, Codes, Difference
 
 SEED = 0
 MAX_RESAMPLES = 1000
-MIN_RESAMPLES = 50
+MIN_RESAMPLES = 30
 PERCENTILE_RESAMPLES = 200
 """Fewer cannot place the tails, but a sample so large has a normal spread, which they can."""
 ROW_BUDGET = 3_000_000
