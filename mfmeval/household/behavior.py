@@ -63,12 +63,11 @@ def _abilities(root: Any, path: Path) -> dict[str, set[str]]:
     found: dict[str, set[str]] = {}
     nodes = [root]
     while nodes:
-        match nodes.pop():
-            case {"name": str(name), **rest} if all(
-                isinstance(rest.get(key, []), list | dict) for key in ("abilities", "children")
-            ):
-                found.setdefault(name, set()).update(map(str, rest.get("abilities", ())))
-                nodes += rest.get("children", ())
+        node = nodes.pop()
+        match {"abilities": [], "children": []} | node if isinstance(node, dict) else node:
+            case {"name": str(name), "abilities": list() | dict() as own, "children": list(below)}:
+                found.setdefault(name, set()).update(map(str, own))
+                nodes += below
             case _:
                 raise InputError(f"{path} is not BDDL's object taxonomy.")
     return found

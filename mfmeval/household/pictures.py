@@ -56,8 +56,8 @@ def _room(room: Room, state: State, view: Box, zoom: float) -> "_Canvas":
     canvas = _Canvas(view, zoom, _WALLS[room.wall % len(_WALLS)], state.facts)
     canvas.fill((-WIDTH, HORIZON, 2 * WIDTH, 2 * HEIGHT), _FLOOR)
     canvas.fill((-WIDTH, HORIZON - 8, 2 * WIDTH, HORIZON), "#fff")
-    for x in range(64, WIDTH, 160):
-        canvas.signs("floor", x, HORIZON + 66, 0.7)
+    for blot in range(64, WIDTH, 160):
+        canvas.signs("floor", blot, HORIZON + 66, 0.7)
     canvas.fill((0, 0, WIDTH, STRIP), "#fff")
     canvas.fill((0, STRIP, WIDTH, STRIP + 2), INK)
     x = room.column(state.at)

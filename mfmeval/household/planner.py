@@ -32,7 +32,7 @@ def find_plan(scene: Scene, goal: Sequence[Condition], start: State | None = Non
     obstacles: dict[Atom, str] = {}
     order, seen = count(), {_key(closest.state)}
     queue = [(least, next(order), _successors(closest, whole, obstacles))]
-    for _ in range(min(MAX_TRIALS, MAX_WORK // sum(1 for _ in _atoms(whole)))):
+    for _ in range(min(MAX_TRIALS, MAX_WORK // (1 + len(list(_atoms(whole)))))):
         if not queue or least == 0:
             break
         if (draft := next(queue[0][2], None)) is None:

@@ -220,7 +220,11 @@ class Examiner:
         states = self.states
         steps = [step for step in dict.fromkeys(self.solution[0]) if step.action != "wait"]
         can = [{step for step in steps if _after(self.task, state, step)} for state in states]
-        trios = list(combinations(steps, 3))
+        trios = [
+            trio
+            for trio in combinations(steps, 3)
+            if sum(step.action == "navigate_to" for step in trio) <= 1
+        ]
         self.random.shuffle(trios)
         trio = max(
             trios, key=lambda trio: len({frozenset(each.intersection(trio)) for each in can})

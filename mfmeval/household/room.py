@@ -85,9 +85,9 @@ def read_room(document: Any, scene: Scene) -> Room:
         case {"version": 1, "furniture": [*furniture], "slots": {**slots}, "wall": int(wall)}:
             named = [*map(str, furniture), *map(str, slots), "floor"]
             drawable = all(name in drawings() for name in named[:-1])
-            counted = all(isinstance(slot, int) and slot >= 0 for slot in slots.values())
-            if sorted(named) == sorted(scene.properties) and drawable and counted:
-                return Room(scene, tuple(furniture), {str(n): s for n, s in slots.items()}, wall)
+            seats = {str(n): s for n, s in slots.items() if isinstance(s, int) and s >= 0}
+            if sorted(named) == sorted(scene.properties) and drawable and seats == slots:
+                return Room(scene, tuple(furniture), seats, wall)
     raise InputError("it does not fit the scene. Remove it, or generate the suite again.")
 
 
@@ -142,7 +142,7 @@ class _Layout:
         if not (names := self.groups.get((relation, holder))):
             return
         each = max(rows[0][3], -(-len(names) // len(rows)))
-        height = _TALLEST_STOWED if relation != "ontop" else 999
+        height: float = _TALLEST_STOWED if relation != "ontop" else 999
         height = min(height, rows[1][2] - rows[0][2]) if len(rows) > 1 else height
         for slot, name in self._seats(names, each * len(rows)).items():
             left, right, base, _ = rows[slot // each]

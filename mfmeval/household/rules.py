@@ -28,7 +28,8 @@ _RULES = """\
 The robot reaches one place at a time: a piece of furniture with everything on, in, under or \
 beside it; or a floor with what lies loose on it. Going to where it already is counts as an error. \
 Nothing can be taken from or put into a closed thing. What is in a running sink gets soaked. \
-While the robot waits, an appliance that is on and closed cooks, freezes or washes what it holds."""
+While the robot waits, a stove that is on cooks what lies on top of it, and an appliance that is \
+on and closed cooks, freezes or washes what is inside."""
 
 
 def rules(context: Mapping[str, Any]) -> str:

@@ -48,7 +48,7 @@ surface_cleaning:
   each: (not (stained X))
   also: (not (stained table))
   say: Wipe the dirt off {items} and off the table.
-  imply: Visitors must find no speck on {items} or on the table.
+  imply: Make {items} and the table spotless for visitors.
   how: Pick up a cleaning tool, go to each dirty thing and wipe it.
 room_cleaning:
   items: toy

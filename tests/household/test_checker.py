@@ -116,6 +116,7 @@ BOTH_IN = (
         ("(forn (1) (?a - apple) (inside ?a fridge))", 1, 0),
         ("(forpairs (?a - apple) (?f - fridge) (inside ?a ?f))", 1, 1),
         ("(fornpairs (2) (?a - apple) (?f - fridge) (inside ?a ?f))", 0, 0),
+        ("(sliced apple.1) (forpairs (?a - table) (?b - table) (nextto ?a ?b))", 0, 0),
         ("(imply (inside apple.1 fridge) (inside apple.2 fridge))", 0, 1),
         ("(or (sliced apple.1) (not (ontop apple.2 table)))", 0, 1),
     ],
