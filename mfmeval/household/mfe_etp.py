@@ -210,8 +210,8 @@ class _Item:
 
 def _read_record(record: Any, metadata: Mapping[str, Any], aspect: str, images: Path) -> _Item:
     match record:
-        case {"sample_id": int() | str() as number, "task_instance": dict(instance)}:
-            name = f"{aspect}/{number}"
+        case {"sample_id": int() | float() | str() as number, "task_instance": dict(instance)}:
+            name = case_id(aspect, number)
         case _:
             raise InputError('it should have a "sample_id" and a "task_instance".')
     paths = _texts(instance, "images_path")
@@ -220,19 +220,26 @@ def _read_record(record: Any, metadata: Mapping[str, Any], aspect: str, images: 
     ):
         raise InputError(f'case {name}: "images_path" should name files in {images}.')
     files = [images / path for path in paths]
-    match instance, record.get("response"), record.get("task_instruction_id"):
+    match instance, record.get("response"), _whole(record.get("task_instruction_id")):
         case {"task_name": str(task), "task_description": str(goal)}, _, _ if aspect == "planning":
             return _Item(name, aspect, files, f"Task: {task}\nGoal: {goal}")
-        case {"context": str(text)}, str() | int() as gold, int(index) if aspect != "planning":
-            instructions = _texts(metadata, "task_instruction")
-            if not 0 <= index < len(instructions):
-                raise InputError(f"case {name}: the metadata have no task_instruction {index}.")
+        case {"context": str(text)}, str() | int() as gold, index if aspect != "planning":
+            instructions = {str(n): t for n, t in enumerate(_texts(metadata, "task_instruction"))}
+            if index not in instructions:
+                raise InputError(f"case {name}: there is no task_instruction_id {index:.20}.")
             listed = _texts(instance, "choice_list")
             return _Item(name, aspect, files, text, str(gold), instructions[index], listed)
-    needed = "context, response and task_instruction_id"
-    raise InputError(
-        f"case {name} needs {'task_name and task_description' if aspect == 'planning' else needed}."
-    )
+    needed = "task_name and task_description" if aspect == "planning" else "context and response"
+    raise InputError(f"case {name} needs the texts {needed}.")
+
+
+def case_id(aspect: str, sample_id: object) -> str:
+    return f"{aspect}/{_whole(sample_id)}"
+
+
+def _whole(number: object) -> str:
+    """One form for 12, "12" and 12.0."""
+    return str(number).strip().removesuffix(".0")
 
 
 def _texts(fields: Mapping[str, Any], key: str) -> list[str]:

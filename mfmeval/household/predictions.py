@@ -6,7 +6,7 @@ from pathlib import Path
 from mfmeval.core.errors import InputError, unknown
 from mfmeval.core.suite import Recorded, Suite
 from mfmeval.core.tables import read_table
-from mfmeval.household.mfe_etp import FOLDERS
+from mfmeval.household.mfe_etp import FOLDERS, case_id
 
 _NAME = "pred.json"
 _ASPECTS = FOLDERS | {aspect: aspect for aspect in FOLDERS.values()}
@@ -45,13 +45,13 @@ def _read(file: Path, named: str | None, golds: Mapping[str, str | None]) -> Ite
         )
     table = read_table(file, expect=["sample_id", "pred_response"], optional=["gt_response"])
     for index, row in enumerate(table.rows):
-        case_id, reply = f"{aspect}/{row.get('sample_id')}", row.get("pred_response")
-        theirs, ours = row.get("gt_response"), golds.get(case_id)
+        name, reply = case_id(aspect, row.get("sample_id")), row.get("pred_response")
+        theirs, ours = row.get("gt_response"), golds.get(name)
         if None not in (theirs, ours) and str(theirs).split() != str(ours).split():
             # Releases number their cases differently, so an id alone proves nothing.
             raise InputError(
-                f"{table.where(index)}: its gt_response is {theirs!r:.60}, but case {case_id} has "
+                f"{table.where(index)}: its gt_response is {theirs!r:.60}, but case {name} has "
                 f"{ours!r:.60}. Score it against the version of the data that it was made from."
             )
         if reply is not None:
-            yield Recorded(case_id, str(reply), model)
+            yield Recorded(name, str(reply), model)

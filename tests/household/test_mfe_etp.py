@@ -77,7 +77,7 @@ def test_the_authors_own_answers_score_100_by_rules_alone(reference, tmp_path, l
 
 def test_predictions_for_other_data_or_of_no_known_aspect_are_refused(release, tmp_path):
     stray, suite = tmp_path / "pred.json", f"mfe-etp:{release}"
-    stray.write_text('[{"sample_id": 0, "pred_response": "peach", "gt_response": "Peach."}]')
+    stray.write_text('[{"sample_id": 0.0, "pred_response": "peach", "gt_response": "Peach."}]')
     with pytest.raises(InputError, match="aspect=object_type"):
         mfmeval.score(suite, stray, out=tmp_path / "run")
     with pytest.raises(InputError, match="case goal/0 has 'No'"):
