@@ -19,6 +19,7 @@ from mfmeval.physics.scan.findings import clock
 from mfmeval.physics.scan.inputs import Options, prepare
 from mfmeval.physics.scan.reports import write_junit, write_reports
 from mfmeval.physics.scan.windows import windows
+from tests.support.pages import browser_page
 from tests.support.recordings import faults_in, observer, write_recording
 from tests.support.servers import Http, OpenAIServer, Say
 
@@ -195,16 +196,13 @@ def test_a_streams_credentials_stay_out_of_its_name():
 
 
 def test_reports_keep_a_models_text_as_text(scan, server, video, tmp_path):
-    from playwright.sync_api import sync_playwright
-
     hostile = "<script>document.title='x'</script> & \x01 ]]>"
     server.handler = lambda call: observer(call).replace("A square shows.", hostile)
     done = scan(video)
     write_junit(done, tmp_path / "junit.xml")
     assert "<script>" in ElementTree.parse(tmp_path / "junit.xml").find(".//failure").text
     page_file = write_reports(done)
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path="/usr/bin/chromium").new_page()
+    with browser_page(done.path.absolute().as_uri()) as page:
         page.goto(page_file.as_uri())
         page.get_by_title("clipping-through at 0:18.0").click()
         finding = page.locator("article:target")

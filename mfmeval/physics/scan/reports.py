@@ -3,18 +3,16 @@
 import math
 import os
 import re
-from importlib.resources import files
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 from xml.etree import ElementTree
 
-from jinja2 import Environment, StrictUndefined
-
 from mfmeval.core.jsontext import to_json
 from mfmeval.physics.scan.findings import Finding, Recording, clock
 from mfmeval.physics.scan.inputs import FINDINGS_FILE
 from mfmeval.physics.scan.scanner import Scan
+from mfmeval.plots.pages import environment
 
 PAGE_FILE = "timeline.html"
 MAX_BARS = 500
@@ -38,10 +36,9 @@ def write_reports(scan: Scan) -> Path:
     """Write the findings and the page into the scan's folder. Returns the page."""
     lines = "".join(to_json(finding) + "\n" for finding in scan.findings)
     (scan.path / FINDINGS_FILE).write_text(lines, encoding="utf-8")
-    environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True)
-    environment.filters["clock"] = clock
-    template = files(__package__).joinpath("timeline.html.jinja").read_text(encoding="utf-8")
-    page = environment.from_string(template).render(
+    pages = environment(Path(__file__).parent)
+    pages.filters["clock"] = clock
+    page = pages.get_template("timeline.html.jinja").render(
         scan=scan, bars=_bars, link=lambda video: _link(video, scan.path)
     )
     (scan.path / PAGE_FILE).write_text(page, encoding="utf-8", errors="replace")
