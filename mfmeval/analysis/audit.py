@@ -18,6 +18,7 @@ from mfmeval.analysis.ratings_run import read_run_ratings
 from mfmeval.analysis.ratings_table import Columns, read_ratings_table
 from mfmeval.core.errors import InputError
 from mfmeval.stats.alt_test import MIN_ITEMS, AltTest, alt_test
+from mfmeval.stats.bootstrap import one_thread
 from mfmeval.store.run_store import open_run
 
 DEFAULT_EPSILON = 0.2
@@ -132,7 +133,7 @@ def audit(
         if labels or probe:
             raise InputError("--labels and --probe need a run, and this is a table.")
         name = "a table" if isinstance(given, pd.DataFrame) else str(given)
-        return _audit(name, read_ratings_table(given, columns), epsilon, ())
+        return audit_ratings(name, read_ratings_table(given, columns), epsilon)
     if columns.humans or columns.judges or item or group:
         raise InputError(f"{given} is a run. --human, --judge, --item and --group are for tables.")
     with open_run(given) as store:
@@ -144,7 +145,7 @@ def audit(
                 "RUN --rater NAME`, or fill in `mfmeval export RUN --format sheet` and give it to "
                 "--labels. --probe needs none."
             )
-        return _audit(str(given), ratings, epsilon, probe_judges(store) if probe else ())
+        return audit_ratings(str(given), ratings, epsilon, probe_judges(store) if probe else ())
 
 
 def _several(given: Any) -> list[Any]:
@@ -155,7 +156,10 @@ def _is_table(path: Path, columns: Columns) -> bool:
     return path.suffix != ".db" if path.is_file() else bool(columns.humans) and not path.is_dir()
 
 
-def _audit(source: str, ratings: Ratings, epsilon: float, probes: tuple[Probe, ...]) -> Audit:
+@one_thread()
+def audit_ratings(
+    source: str, ratings: Ratings, epsilon: float = DEFAULT_EPSILON, probes: tuple[Probe, ...] = ()
+) -> Audit:
     parts = {key: ratings.part(own) for key, own in ratings.slices.items()}
     ceiling = among_humans(ratings, RESAMPLES)
     humans = HumanAudit(

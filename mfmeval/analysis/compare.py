@@ -19,6 +19,7 @@ from mfmeval.core.errors import InputError, unknown
 from mfmeval.core.metric import Estimate
 from mfmeval.core.results import Status
 from mfmeval.stats import intervals
+from mfmeval.stats.bootstrap import one_thread
 from mfmeval.stats.intervals import ALPHA, Difference
 from mfmeval.store.run_store import open_run
 
@@ -130,6 +131,7 @@ class Comparison:
         return pd.DataFrame(rows, columns=["first", "second", "case_id", "better"])
 
 
+@one_thread()
 def compare(
     *runs: str | os.PathLike[str],
     baseline: str | None = None,

@@ -13,6 +13,7 @@ from mfmeval.core.metric import Estimate, Metric
 from mfmeval.core.results import INCOMPLETE, UNANSWERED, Status
 from mfmeval.core.suite import Published
 from mfmeval.stats import intervals
+from mfmeval.stats.bootstrap import one_thread
 from mfmeval.store.run_store import RunStore
 
 
@@ -113,6 +114,7 @@ class Summary:
         return pd.DataFrame(rows, columns=names)
 
 
+@one_thread()
 def summarize(
     store: RunStore, rows: pd.DataFrame | None = None, *, metric: str | None = None
 ) -> Summary:

@@ -1,7 +1,8 @@
 """The cluster bootstrap, which gives every statistic that is not a mean its interval and test."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import cache
 
 import numpy as np
@@ -90,11 +91,7 @@ def _resample(
     resamples = min(max(ROW_BUDGET // len(codes), MIN_RESAMPLES), max_resamples)
     draws = np.full((len(statistics), resamples if count > 1 else 0), np.nan)
     random = np.random.default_rng(SEED)
-    # On a busy machine, BLAS's threads spend ten times as long waiting for each other as summing.
-    with (
-        _threads().limit(limits=1, user_api="blas"),
-        np.errstate(divide="ignore", invalid="ignore"),
-    ):
+    with one_thread(), np.errstate(divide="ignore", invalid="ignore"):
         whole = pool(own) if pool else own
         values = [float(statistic(whole)) for statistic in statistics]
         defined = [index for index, value in enumerate(values) if math.isfinite(value)]
@@ -104,6 +101,13 @@ def _resample(
             for index in defined:
                 draws[index, column] = statistics[index](drawn)
     return values, draws, sizes
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """On a busy machine, BLAS's threads spend ten times as long waiting as summing."""
+    with _threads().limit(limits=1, user_api="blas"):
+        yield
 
 
 @cache

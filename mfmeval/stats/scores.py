@@ -27,18 +27,6 @@ def roc_auc(y: ArrayLike, x: ArrayLike) -> Weighted:
     return score
 
 
-def average_precision(y: ArrayLike, x: ArrayLike) -> Weighted:
-    """Precision at each distinct value of `x`, weighted by the recall that it adds."""
-    counts = _by_threshold(y, x)
-
-    def score(weights: Floats) -> float:
-        positive, negative = counts(weights)
-        flagged = np.maximum(np.cumsum(positive + negative), np.finfo(float).tiny)
-        return ratio(positive @ (np.cumsum(positive) / flagged), positive.sum())
-
-    return score
-
-
 def precision(y: ArrayLike, x: ArrayLike) -> Weighted:
     """The share of flagged rows (`x` not 0) that are positive."""
     positive, flagged = _flags(y, x)

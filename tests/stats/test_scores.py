@@ -12,7 +12,6 @@ from mfmeval.stats import scores
 LEVELS = [0, 1, 2, 3, 4]
 BINARY = {
     "roc_auc": (scores.roc_auc, metrics.roc_auc_score),
-    "average_precision": (scores.average_precision, metrics.average_precision_score),
     "precision": (scores.precision, lambda y, x: metrics.precision_score(y, x > 0)),
     "recall": (scores.recall, lambda y, x: metrics.recall_score(y, x > 0)),
     "f1": (scores.f1, lambda y, x: metrics.f1_score(y, x > 0)),
