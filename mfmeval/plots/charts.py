@@ -46,15 +46,16 @@ def forest(
     rule: float | None = None,
     signed: bool = False,
     bars: bool = False,
+    rows_are_series: bool = False,
     note: str = "",
 ) -> Drawing:
     """A named row of estimates, one for each series. The axis covers `spans` and the `rule`."""
     drawing = Drawing(title)
     ends = [x for _, own in rows for e in own if e for x in (e.low, e.value, e.high)]
     scale = Scale.over([*spans, rule, *ends], MARGIN + 10, WIDTH - MARGIN - _VALUES)
-    for name, estimates in rows:
+    for row, (name, estimates) in enumerate(rows):
         drawing.write(name)
-        top = drawing.grow(4)
+        top = drawing.grow(6)
         bottom = drawing.grow(15 * len(estimates) + 2)
         drawing.add(*(Line([(x, top), (x, bottom)]) for x, _ in scale.ticks()))
         if rule is not None:
@@ -63,7 +64,7 @@ def forest(
             y = top + 15 * number + 8
             text = Notes().cell(found, signed=signed, marked=False)
             drawing.add(Text((WIDTH - MARGIN, y + 4), text, "end", MUTED, size=11))
-            _interval(drawing, scale, y, found, number, bars)
+            _interval(drawing, scale, y, found, row if rows_are_series else number, bars)
     y = drawing.grow(LINE)
     drawing.add(*(Text((x, y), label, "middle", MUTED, 11) for x, label in scale.ticks()))
     drawing.grow(4)

@@ -1,9 +1,11 @@
 """The report's section on how well judges and rules agree with human ratings."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from mfmeval.analysis.agreement import DIFFERENCES, NOT_TWO, Agreement
-from mfmeval.analysis.audit import Audit, JudgeAudit, audit
+from mfmeval.analysis.audit import Audit, JudgeAudit, audit_ratings
+from mfmeval.analysis.ratings_run import read_run_ratings
 from mfmeval.core.figures import MISSING, Notes, count, number
 from mfmeval.plots.charts import confusion, scatter
 from mfmeval.plots.drawing import Drawing
@@ -22,10 +24,9 @@ _STATISTICS = {
 
 
 def agreement(store: RunStore) -> Section | None:
-    labelled = store.labels()["item"]
-    if labelled.empty or not store.results(columns=["item"])["item"].isin(labelled).any():
+    if store.labels().empty or not len((ratings := read_run_ratings(store, (), ())).value):
         return None
-    found, notes = audit(store.path), Notes()
+    found, notes = audit_ratings(store.path.name, replace(ratings, slices={})), Notes()
     raters = {"humans": found.humans.agreement} | {j.name: j.agreement for j in found.judges}
     rows = [[name, *_cells(own, found, notes)] for name, own in raters.items() if own.items]
     header = ["Rater", "Items", "Krippendorff's alpha", "ICC", *_STATISTICS.values()]
@@ -41,11 +42,15 @@ def agreement(store: RunStore) -> Section | None:
     ]
     header = ["Variant", "Corrected", "Automatic alone", "Labels alone", "Labels"]
     tables += table("Scores corrected by the labels", header, rows, notes)
-    judges = [judge for judge in found.judges if judge.agreement.items][:JUDGES_PLOTTED]
-    figures = [figure for judge in judges for figure in _figures(found, judge)]
+    rated = [judge for judge in found.judges if judge.agreement.items]
+    main = ([x for x in rated if not x.name.startswith("rule:")] or rated)[:JUDGES_PLOTTED]
+    others = [[judge.name, judge.verdict] for judge in rated if judge not in main]
+    tables += table("Other verdicts", ["Rater", "Verdict"], others, folded=True)
+    figures = [figure for judge in main for figure in _figures(found, judge)]
     raters_counted = count(len(found.humans.raters), "rater")
     size = f"{raters_counted} rated {found.labelled:,} of {count(found.items, 'item')}."
-    return Section("judges", "Judges", [size, *found.verdict, *found.warnings], figures, tables)
+    verdicts = [f"{size} {found.humans.verdict}", *(judge.verdict for judge in main)]
+    return Section("judges", "Judges", [*verdicts, *found.warnings], figures, tables)
 
 
 def _cells(own: Agreement, found: Audit, notes: Notes) -> Iterator[str]:

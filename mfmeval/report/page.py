@@ -53,7 +53,8 @@ def gather(
         scores.by_tag(summary),
         judges.agreement(store),
         subjects.physics(rows, summary),
-        subjects.plans(store, rows),
+        subjects.plans(store, rows, summary),
+        subjects.episodes(rows, summary),
         _errors(store, rows),
     ]
     wrong = rows[rows["score"] < 1]

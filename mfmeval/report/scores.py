@@ -20,25 +20,15 @@ PAIRS_IN_DETAIL = 3
 MAX_PLOTTED_ROWS = 30
 RADAR_AXES = range(3, 17)
 
-_BY_TAG = dict[tuple[str, str], dict[str, dict[str, Estimate]]]
+_BASELINES = ("n", "Chance", "Best constant")
+_ByTag = dict[tuple[str, str], dict[str, dict[str, Estimate]]]
 """By tag and metric, then by the tag's value, then by variant."""
 
 
 def leaderboard(summary: Summary) -> Section:
-    ranked, notes = sorted(summary.variants, key=lambda v: _rank(v.primary)), Notes()
-    rows = [
-        [
-            v.variant,
-            *_against_baselines(v.primary, notes),
-            notes.cell(v.answered if v.score.value is not None else None),
-            ", ".join(f"{n:,} {status}" for status, n in v.statuses.items() if n),
-            *map(count, (v.usage.input_tokens, v.usage.output_tokens)),
-            dollars(v.usage.cost),
-        ]
-        for v in ranked
-    ]
+    ranked, notes = ranking(summary), Notes()
     metric = _named(ranked[0].primary)
-    header = ["Variant", metric, "n", "Chance", "Best constant", "Score when answered", "Replies"]
+    rows = [[v.variant, *_against_baselines(v.primary, notes)] for v in ranked]
     published = [
         [x.system, x.section or MISSING, x.metric, number(x.value)] for x in summary.published
     ]
@@ -47,15 +37,39 @@ def leaderboard(summary: Summary) -> Section:
         "Leaderboard",
         figures=[_standings(ranked[:MAX_PLOTTED_ROWS], metric), *_radar(summary, ranked)],
         tables=[
-            *table("Leaderboard", [*header, "Tokens in", "Tokens out", "Cost"], rows, notes),
+            *table("Leaderboard", ["Variant", metric, *_BASELINES], rows, notes),
+            *_replies(ranked),
             *_other_metrics(ranked),
             *table("Published", ["System", "Section", "Metric", "Value"], published, folded=True),
         ],
     )
 
 
-def _rank(figure: Figure) -> tuple[bool, float]:
-    return figure.value is None, (figure.value or 0) * (-1 if figure.higher_is_better else 1)
+def ranking(summary: Summary) -> list[VariantSummary]:
+    """Best first. Every chart takes its colours in this order."""
+
+    def rank(variant: VariantSummary) -> tuple[bool, float]:
+        value = variant.primary.value
+        return value is None, (value or 0) * (-1 if variant.primary.higher_is_better else 1)
+
+    return sorted(summary.variants, key=rank)
+
+
+def _replies(ranked: Sequence[VariantSummary]) -> list[Table]:
+    notes = Notes()
+    rows = [
+        [
+            v.variant,
+            ", ".join(f"{n:,} {status}" for status, n in v.statuses.items() if n),
+            notes.cell(v.answered if v.score.value is not None else None),
+            *map(count, (v.usage.input_tokens, v.usage.output_tokens)),
+            dollars(v.usage.cost),
+        ]
+        for v in ranked
+    ]
+    header = ["Variant", "Replies", "Score when answered", "Tokens in", "Tokens out", "Cost"]
+    all_scored = all(sum(v.statuses.values()) == v.statuses["scored"] for v in ranked)
+    return table("Replies", header, rows, notes, folded=all_scored)
 
 
 def _named(figure: Figure) -> str:
@@ -75,6 +89,7 @@ def _standings(ranked: Sequence[VariantSummary], metric: str) -> Drawing:
         [(v.variant, [v.primary]) for v in ranked],
         spans=(0, 1) if is_share else (0,),
         rule=chance,
+        rows_are_series=len(ranked) <= MAX_SERIES,
         note="Lines are 95% intervals." + " The dashed line is chance." * (chance is not None),
     )
 
@@ -87,12 +102,13 @@ def _other_metrics(ranked: Sequence[VariantSummary]) -> list[Table]:
         if metric != ranked[0].primary.metric and any(x[metric].value is not None for x in figures)
         for v, own in zip(ranked, figures, strict=True)
     ]
-    header = ["Metric", "Variant", "Value", "n", "Chance", "Best constant"]
-    return table("Other metrics", header, rows, notes, folded=len(rows) > 6)
+    header = ["Metric", "Variant", "Value", *_BASELINES]
+    return table("Other metrics", header, rows, notes, folded=True)
 
 
-def _slices(summary: Summary) -> _BY_TAG:
-    found: _BY_TAG = defaultdict(lambda: defaultdict(dict))
+def _slices(summary: Summary) -> _ByTag:
+
+    found: _ByTag = defaultdict(lambda: defaultdict(dict))
     for v in summary.variants:
         for part in v.by_tag:
             found[part.tag, part.metric][part.value][v.variant] = part.estimate
@@ -118,7 +134,7 @@ def _radar(summary: Summary, ranked: Sequence[VariantSummary]) -> list[Drawing]:
 
 
 def by_tag(summary: Summary) -> Section | None:
-    names, tables = [v.variant for v in summary.variants], list[Table]()
+    names, tables = [v.variant for v in ranking(summary)], list[Table]()
     for (tag, metric), parts in _slices(summary).items():
         notes, rows = Notes(), []
         for value, own in parts.items():
@@ -153,7 +169,7 @@ def comparison(summary: Summary) -> Section | None:
         if len(pairs) == 1 and parts:
             first_tag = [(x.tag_value, x) for _, x in parts if x.tag == _main_tag(summary, pair)]
             figures.append(_differences(f"By {first_tag[0][1].tag} (exploratory)", first_tag))
-    against = [f"Each variant is compared with the first one run, {baseline}."] if baseline else []
+    against = [f"Each variant is compared with the first, {baseline}."] if baseline else []
     return Section("comparison", "Comparison", [*against, found.verdict], figures, tables)
 
 

@@ -91,7 +91,7 @@ def _menus(store: RunStore, filters: Mapping[str, str]) -> Iterator[tuple[str, s
     for name in {**menus, **filters}:
         choices = list(dict.fromkeys([*menus.get(name, ()), filters.get(name, "")]))
         if name != "q" and (name in filters or len(choices) > 2):
-            title = f"{name} by" if name in (RIGHT, WRONG) else name.removeprefix(TAG)
+            title = {RIGHT: "A right", WRONG: "B wrong"}.get(name, name.removeprefix(TAG))
             yield name, title, [choice for choice in choices if choice]
 
 

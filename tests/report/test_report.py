@@ -1,0 +1,186 @@
+import logging
+import re
+import subprocess
+import sys
+from dataclasses import replace
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+from PIL import Image
+from sklearn.metrics import roc_auc_score
+
+import mfmeval
+from mfmeval.analysis.sheet import Sampler
+from mfmeval.core.figures import Notes
+from mfmeval.report import page
+from mfmeval.report.subjects import roc
+from mfmeval.store.run_store import open_run
+from tests.support.stored_runs import write_run, yes_no_cases
+from tests.support.sums import Scripted, asked, write_sums
+
+HOSTILE = r"<script>alert(1)</script> | 50% & $x_1$ \input{x} [a](b)"
+
+
+def gathered(run):
+    with open_run(run) as store:
+        return {section.name: section for section in page.gather(store).sections}
+
+
+def html(run):
+    return mfmeval.export(run, "html").read_text(encoding="utf-8")
+
+
+def off_by_one(request):
+    return str(asked(request.text))
+
+
+@pytest.fixture
+def two_prompts(tmp_path):
+    cases = yes_no_cases(60, tags=lambda i: {"aspect": ["a", "b", HOSTILE][i % 3]})
+    scores = {
+        "m/plain": [i % 2 for i in range(60)],
+        f"m/{HOSTILE[:7]}": [i % 6 > 0 for i in range(60)],
+    }
+    return write_run(tmp_path / "run", cases, scores)
+
+
+def test_a_run_ends_with_a_page_that_needs_no_other_file(tmp_path):
+    suite = write_sums(tmp_path / "suite", 20, pictures=True)
+    run = mfmeval.run(suite, Scripted(off_by_one), out=tmp_path / "run", progress=False)
+    text = (run.path / "report.html").read_text(encoding="utf-8")
+    assert re.findall(r'<section id="(\w+)"', text) == ["leaderboard", "failures"]
+    assert Notes().cell(run.summary.variants[0].primary, marked=False) in text
+    assert text.count('src="data:image/') == 12
+    assert not re.search(r'(src|href)="(?!data:|#)', text) and str(tmp_path) not in text
+
+
+def test_the_page_covers_the_whole_run_and_not_only_the_last_command(tmp_path):
+    suite, out = write_sums(tmp_path / "suite"), tmp_path / "run"
+    mfmeval.run(suite, "baseline:oracle", out=out, progress=False)
+    mfmeval.run(suite, "baseline:majority", out=out, limit=5, progress=False)
+    text = (out / "report.html").read_text(encoding="utf-8")
+    assert "12 cases" in text and "baseline:majority/direct vs baseline:oracle/direct" in text
+
+
+def test_a_fault_in_the_report_costs_the_run_nothing(tmp_path, caplog):
+    (tmp_path / "run/report.html").mkdir(parents=True)
+    with caplog.at_level(logging.WARNING, "mfmeval"):
+        run = mfmeval.run(write_sums(tmp_path), Scripted(), out=tmp_path / "run", progress=False)
+    assert run.complete and run.summary.variants[0].score.value == 1
+    assert "report.html could not be written" in caplog.text
+
+
+def test_a_report_imports_no_plotting_library(two_prompts):
+    code = f"import sys, mfmeval; mfmeval.export({str(two_prompts)!r}, 'html'); print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert not {"matplotlib", "scipy.stats", "starlette", "av"} & set(loaded)
+
+
+def test_the_figures_are_those_of_compare_and_the_best_comes_first(two_prompts):
+    sections, pair = gathered(two_prompts), mfmeval.compare(two_prompts).pairs[0]
+    assert [row[0] for row in sections["leaderboard"].tables[0].rows] == ["m/<script", "m/plain"]
+    assert sections["leaderboard"].figures[1].title == "score by aspect"
+    name, difference = sections["comparison"].tables[0].rows[0][:2]
+    assert name == "m/<script vs plain" and difference.startswith("+0.333 [")
+    assert difference == Notes().cell(pair.difference, signed=True)
+    assert pair.verdict in sections["comparison"].sentences
+
+
+def test_names_stay_text_in_every_format(two_prompts, tmp_path):
+    assert "<script" not in html(two_prompts) and "&lt;script&gt;alert(1)" in html(two_prompts)
+    markdown, latex = (
+        mfmeval.export(two_prompts, name, tmp_path / name).read_text(encoding="utf-8")
+        for name in ("markdown", "latex")
+    )
+    assert (
+        r"| \<script\>alert(1)\</script\> \| 50% \& \$x\_1\$ \\input{x} [a\](b) | 20 |" in markdown
+    )
+    assert r"\textbar{} 50\% \& \$x\_1\$ \textbackslash{}input\{x\} [a](b) & 20 &" in latex
+    for columns, body in re.findall(r"\\begin{tabular}{(l+)}(.*?)\\end{tabular}", latex, re.DOTALL):
+        assert {row.count(" & ") + 1 for row in body.split("\\\\\n")[:-1]} == {len(columns)}
+
+
+def test_plots_are_written_as_svg_and_png(two_prompts):
+    folder = mfmeval.export(two_prompts, "plots")
+    drawings = list(folder.glob("*.svg"))
+    assert len(drawings) == 4
+    for path in drawings:
+        width = int(ElementTree.parse(path).getroot().get("width"))
+        assert Image.open(path.with_suffix(".png")).width == 3 * width
+
+
+def test_an_incomplete_run_says_so_in_every_format(tmp_path):
+    failed = {"status": "error", "error": "HTTP 500"}
+    run = write_run(tmp_path, yes_no_cases(4), {"a/p": [1, 0, failed, failed], "b/p": [failed] * 4})
+    assert gathered(run)["errors"].tables[0].rows == [["error", "6", "c2", "HTTP 500"]]
+    for name in ("html", "markdown", "latex"):
+        assert "run is incomplete" in mfmeval.export(run, name, tmp_path / name).read_text("utf-8")
+
+
+def test_a_run_with_no_rows_has_a_page(tmp_path):
+    assert "no results yet" in html(write_run(tmp_path, yes_no_cases(2), {}))
+
+
+def test_labels_add_the_agreement_plots(two_prompts):
+    assert "judges" not in gathered(two_prompts)
+    with open_run(two_prompts) as store:
+        sampler = Sampler(store)
+        store.add_labels(sampler.show(i).label("a", i > 4 and 1 - i % 2, 0) for i in range(1, 21))
+    section, judge = gathered(two_prompts)["judges"], mfmeval.audit(two_prompts).judges[0]
+    titles = [figure.title.removeprefix("rule:yes_no") for figure in section.figures]
+    assert titles == [" against humans", ": Bland-Altman", ": confusion"]
+    assert judge.verdict in section.sentences
+    assert any(cell.startswith("0.900 [") for cell in section.tables[0].rows[-1])
+
+
+def test_the_area_under_the_curve_is_the_auc_also_with_ties():
+    draw = np.random.default_rng(0)
+    labels, weights = draw.integers(0, 2, 200), draw.random(200)
+    scores = np.round(labels * 0.3 + draw.random(200), 1)
+    x, y = np.array(roc(labels, scores, weights)).T
+    area = (np.diff(x) * (y[1:] + y[:-1]) / 2).sum()
+    assert area == pytest.approx(roc_auc_score(labels, scores, sample_weight=weights))
+
+
+def test_a_physics_run_has_distributions_and_a_curve(tmp_path):
+    run = mfmeval.run("physics", "baseline:oracle", out=tmp_path, limit=6, frames=1, progress=False)
+    text = (run.path / "report.html").read_text(encoding="utf-8")
+    assert "<title>ROC</title>" in text and "AUC 1.000" in text and "violation scores" in text
+
+
+def test_plans_are_counted_by_how_they_end(tmp_path):
+    def broken(kind):
+        return {"score": 0, "details": {"steps": ["x"], "failure": {"type": kind, "reason": "r"}}}
+
+    good = {"score": 1, "metrics": {"plan_success": 1}, "details": {"steps": ["x"]}}
+    rows = [broken("hand_full"), broken("hand_full"), good, "unparsed", "error"]
+    cases = [replace(case, kind="plan") for case in yes_no_cases(5)]
+    table = gathered(write_run(tmp_path, cases, {"m/p": rows}))["plans"].tables[0]
+    shares = [(ending, cell[:5]) for ending, cell in table.rows]
+    assert shares == [("succeeded", "0.250"), ("hand full", "0.500"), ("no plan was read", "0.250")]
+
+
+def test_puzzles_are_counted_by_the_attempt_that_solved_them(tmp_path):
+    rows = [{"score": 1, "metrics": {"solved_at": n}} for n in (1, 3)] + [0, "unparsed"]
+    cases = [replace(case, kind="episode") for case in yes_no_cases(4)]
+    table = gathered(write_run(tmp_path, cases, {"m/p": rows}))["episodes"].tables[0]
+    assert table.header[1:] == ["1", "3"]
+    assert [cell[:5] for cell in table.rows[0][1:]] == ["0.250", "0.500"]
+
+
+def test_huge_replies_and_tables_are_cut_short_in_the_page(tmp_path, monkeypatch):
+    monkeypatch.setattr(page, "MAX_TABLE_BYTES", 20_000)
+    cases = yes_no_cases(25, tags=lambda i: {f"t{n}": f"{i}" + "x" * 900 for n in range(20)})
+    run = write_run(tmp_path, cases, {"m/p": [{"score": 0, "reply": "y" * 10**6}] * 25})
+    text = html(run)
+    assert len(text) < 60_000 and "Tables are cut short" in text
+    assert "score by t19" in mfmeval.export(run, "markdown", tmp_path / "all").read_text("utf-8")
+
+
+def test_missing_media_are_named_in_place_of_their_thumbnails(tmp_path):
+    suite = write_sums(tmp_path / "suite", 2, pictures=True)
+    run = mfmeval.run(suite, Scripted(off_by_one), out=tmp_path / "run", progress=False)
+    (suite.parent / "1.png").unlink()
+    text = html(run)
+    assert "1.png has been moved" in text and text.count('src="data:image/') == 1

@@ -1,0 +1,100 @@
+"""Serves the viewer or the rating page on loopback, and opens pages in a real browser."""
+
+import os
+import subprocess
+import sys
+import threading
+from contextlib import contextmanager
+from dataclasses import dataclass
+from http.client import HTTPConnection
+from urllib.parse import urlencode, urljoin, urlsplit
+
+from mfmeval.web.guard import Access
+from mfmeval.web.server import configured, listen
+
+CHROMIUM = "/usr/bin/chromium"
+
+
+@dataclass
+class Answer:
+    status: int
+    headers: object
+    body: bytes
+
+    @property
+    def text(self):
+        return self.body.decode()
+
+
+class Client:
+    def __init__(self, address):
+        self.address, self.host = address, urlsplit(address).netloc
+
+    def get(self, path, headers=None, *, follow=True, **query):
+        path += f"?{urlencode(query)}" if query else ""
+        answer = self._send("GET", path, None, headers or {})
+        if follow and "Location" in answer.headers:
+            return self.get(urljoin(path, answer.headers["Location"]), headers)
+        return answer
+
+    def post(self, headers=None, **form):
+        own = {"Origin": f"http://{self.host}"}
+        return self._send("POST", "/", urlencode(form), own if headers is None else headers)
+
+    def _send(self, *request):
+        connection = HTTPConnection(self.host, timeout=120)
+        try:
+            connection.request(*request)
+            response = connection.getresponse()
+            return Answer(response.status, response.headers, response.read())
+        finally:
+            connection.close()
+
+
+@contextmanager
+def serving(app, token=None):
+    """In a thread of this process."""
+    with listen("127.0.0.1", 0) as listener:
+        server = configured(app, Access("127.0.0.1", token))
+        thread = threading.Thread(target=server.run, args=[[listener]])
+        thread.start()
+        try:
+            yield Client(f"http://127.0.0.1:{listener.getsockname()[1]}/")
+        finally:
+            server.should_exit = True
+            thread.join()
+
+
+@contextmanager
+def command(*arguments):
+    """The real command. Gives its client and its process."""
+    line = [sys.executable, "-m", "mfmeval", *map(str, arguments), "--port", "0"]
+    with subprocess.Popen(line, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            yield Client(process.stdout.readline().strip()), process
+        finally:
+            process.terminate()
+
+
+@contextmanager
+def browser_page(*allowed):
+    """Fails at the end after any console error, or a request to an address not `allowed`."""
+    from playwright.sync_api import sync_playwright
+
+    faults = []
+
+    def vet(route):
+        if route.request.url.startswith(allowed):
+            return route.continue_()
+        faults.append(f"a request to {route.request.url}")
+        return route.abort()
+
+    with sync_playwright() as playwright:
+        path = CHROMIUM if os.path.exists(CHROMIUM) else None
+        page = playwright.chromium.launch(executable_path=path).new_page()
+        page.set_default_timeout(120_000)
+        page.route("**/*", vet)
+        page.on("console", lambda message: message.type == "error" and faults.append(message.text))
+        page.on("pageerror", lambda error: faults.append(str(error)))
+        yield page
+    assert faults == []

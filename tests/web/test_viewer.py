@@ -1,0 +1,243 @@
+import html
+import re
+import shutil
+import socket
+import time
+
+import av
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import mfmeval
+from mfmeval.core.case import Case
+from mfmeval.core.errors import InputError
+from mfmeval.store.run_store import open_run
+from mfmeval.store.search import Filter, find_cases
+from mfmeval.web.guard import Access
+from mfmeval.web.server import listen
+from mfmeval.web.viewer import viewer
+from tests.support.clips import write_clip
+from tests.support.episodes import MISS, NUDGE, Player, write_tasks
+from tests.support.pages import serving
+from tests.support.stored_runs import write_run, yes_no_cases
+from tests.support.sums import Scripted, write_cases, write_sums
+
+ODD = 'a/b?c&d=e#"<i>%'
+
+
+def listed(answer):
+    found = re.findall(r'<span class="small muted">(.*?)</span>', answer.text)
+    return [html.unescape(case_id) for case_id in found]
+
+
+def sources(answer, place):
+    found = re.findall(rf'src="({place}\?.*?)"', answer.text)
+    return list(dict.fromkeys("/runs/run/" + html.unescape(address) for address in found))
+
+
+def run_of(tmp_path, suite, model, **settings):
+    return mfmeval.run(suite, model, out=tmp_path / "run", progress=False, **settings).path
+
+
+@pytest.fixture(scope="module")
+def toy(tmp_path_factory):
+    cases = yes_no_cases(40, tags=lambda i: {"side": "left" if i < 2 else "right", ODD: f"{i % 2}"})
+    cases[5] = Case(id=ODD, kind="yes_no", question="Où est l'ÉTÉ? <b>", answer="yes", group="g")
+    variants = {
+        "a/x": [1, 1, 0, 0, "unparsed", {"score": 1, "reply": "<b>100%_sure</b>"}, *[1] * 34],
+        "b/x": [1, 0, 1, 0.5, "error", 1, *[1] * 34],
+        "b/y": [0, *[1] * 39],
+    }
+    return write_run(tmp_path_factory.mktemp("runs") / "run", cases, variants)
+
+
+@pytest.fixture(scope="module")
+def site(toy):
+    with serving(viewer(toy)) as client:
+        yield client
+
+
+@pytest.mark.parametrize(
+    ("query", "expected"),
+    [
+        ({"status": "wrong"}, ["c0", "c1", "c2", "c3", "c4"]),
+        ({"status": "wrong", "model": "b"}, ["c0", "c1", "c3"]),
+        ({"status": "wrong", "model": "b", "prompt": "y"}, ["c0"]),
+        ({"status": "unparsed", "model": "b"}, []),
+        ({"status": "error", "model": ""}, ["c4"]),
+        ({"right": "a/x", "wrong": "b/x"}, ["c1"]),
+        ({"right": "b/x", "wrong": "a/x"}, ["c2"]),
+        ({"tag.side": "left", f"tag.{ODD}": "1"}, ["c1"]),
+        ({"tag.side": "lef"}, []),
+        ({"q": "QUESTION 39"}, ["c39"]),
+        ({"q": "été"}, [ODD]),
+        ({"q": "%_"}, [ODD]),
+        ({"q": "sure", "model": "b"}, []),
+        ({"q": "' OR 1 --"}, []),
+        ({"page": 2}, ["c36", "c37", "c38", "c39"]),
+        ({"page": 99}, ["c36", "c37", "c38", "c39"]),
+    ],
+)
+def test_an_address_chooses_its_cases(site, query, expected):
+    answer = site.get("/runs/run/cases", **query)
+    assert answer.status == 200 and listed(answer) == expected
+
+
+@given(st.text(st.sampled_from("éÉ[]^*?%_\\-ß\0 ") | st.characters(codec="utf-8"), max_size=6))
+def test_any_text_can_be_searched_for_and_finds_itself(tmp_path_factory, text):
+    cases = [Case(id="1", kind="open", question=f"<{text.replace(chr(0), '')}>", group="g")]
+    with open_run(write_run(tmp_path_factory.mktemp("run"), cases, {})) as store:
+        assert find_cases(store, Filter(text=text)) == [1]
+        assert find_cases(store, Filter(text=f"{text}absent!")) == []
+
+
+def test_a_case_shows_every_reply_as_text(site):
+    text = site.get("/runs/run/case", id=ODD).text
+    assert "&lt;b&gt;100%_sure&lt;/b&gt;" in text and "b/y on a/b?c" in text
+    assert not re.search("<[bi]>", text + site.get("/").text)
+
+
+def test_next_and_previous_keep_to_the_filter(site):
+    def step(**query):
+        answer = site.get("/runs/run/step", follow=False, status="wrong", model="b", **query)
+        return answer.headers["Location"].removesuffix("status=wrong&model=b")
+
+    assert (step(after="c1"), step(before="c3")) == ("case?id=c3&", "case?id=c1&")
+    assert step(after="c3") == step(before="c0") == "cases?"
+
+
+@pytest.mark.parametrize(
+    ("path", "status"),
+    [
+        ("/runs/other/cases", 404),
+        ("/runs/run/run.db", 404),
+        ("/runs/run/../run/run.db", 404),
+        ("/runs/run/case?id=nothing", 404),
+        ("/runs/run/cases?page=x", 400),
+        ("/runs/run/media?result=999&n=0", 404),
+        ("/runs/run/media?result=1&n=0", 404),
+        ("/runs/run/media?result=../run.db&n=0", 400),
+        ("/runs/run/frame?result=1&call=9&part=9&n=9", 404),
+        ("/runs/run/drawing?digest=run.db", 404),
+        (f"/runs/run/thumbnail?result={10**30}", 400),
+    ],
+)
+def test_a_bad_address_gets_a_page_that_says_so(site, path, status):
+    answer = site.get(path)
+    assert answer.status == status and "That did not work" in answer.text
+
+
+def test_a_foreign_host_header_is_refused(site):
+    for host in ("other.test", "127.0.0.1.other.test", "192.0.2.1", "[", ""):
+        assert site.get("/", {"Host": host}).status == 403
+    assert site.get("/", {"Host": "localhost:9000"}).status == 200
+
+
+def test_beyond_loopback_a_visitor_needs_the_token(toy):
+    assert [Access.at(host).token for host in ("127.0.0.1", "localhost", "::1")] == [None] * 3
+    assert all(len(Access.at(host).token) > 20 for host in ("0.0.0.0", "::", "", "lab.test"))
+    with serving(viewer(toy), token="secret") as client:
+        assert client.get("/").status == client.get("/", token="sécret").status == 403
+        entry = client.get("/runs/run/cases", follow=False, token="secret", q="x")
+        assert entry.headers["Location"] == "/runs/run/cases?q=x"
+        cookie = {"Cookie": entry.headers["Set-Cookie"].partition(";")[0]}
+        assert client.get("/", cookie).status == 200
+        assert client.get("/", cookie | {"Host": "other.test"}).status == 403
+
+
+def test_no_run_and_a_port_in_use_are_named(tmp_path):
+    with pytest.raises(InputError, match="holds no runs"):
+        viewer(tmp_path)
+    with pytest.raises(InputError, match="is not a run"):
+        viewer(tmp_path / "nothing")
+    with socket.create_server(("127.0.0.1", 0)) as taken, pytest.raises(InputError, match="in use"):
+        listen("127.0.0.1", taken.getsockname()[1])
+
+
+def report_with(client, text):
+    deadline = time.monotonic() + 120
+    while text not in client.get("/runs/run/report").text:
+        assert time.monotonic() < deadline
+        time.sleep(0.1)
+
+
+def test_a_run_in_progress_shows_and_a_damaged_one_hides_no_other(tmp_path):
+    (tmp_path / "broken").mkdir()
+    (tmp_path / "broken/run.db").write_text("not a database, though long enough to be read as one")
+    during = []
+
+    def answer(request):
+        if len(model.requests) == 3:
+            during.extend(client.get(path).text for path in ("/", "/runs/run/case?id=s2"))
+            report_with(client, "The run is incomplete")
+        return "1"
+
+    model = Scripted(answer, concurrency=1)
+    with serving(viewer(tmp_path)) as client:
+        run_of(tmp_path, write_sums(tmp_path / "suite", 3), model)
+        assert "is damaged" in during[0] and "/runs/run/cases" in during[0]
+        assert "not asked yet" in during[1]
+        report_with(client, "3 scored")
+
+
+def test_a_case_shows_the_very_frames_that_the_model_got_beside_its_clip(tmp_path):
+    whole, old = write_clip(tmp_path / "a.mp4"), write_clip(tmp_path / "b.avi", 30, "mpeg4")
+    media = [whole.name, old.name, {"path": whole.name, "start": 1, "end": 1.4}]
+    suite = write_cases(tmp_path, [{"id": "c", "question": "Q?", "answer": "yes", "media": media}])
+    model = Scripted(lambda request: "yes")
+    with serving(viewer(run_of(tmp_path, suite, model, frames=3))) as client:
+        answer, [request] = client.get("/runs/run/case", id="c"), model.requests
+        frames = [client.get(address).body for address in sources(answer, "frame")]
+        assert len(frames) == 9 and frames == [image.data for image in request.images]
+        texts = [
+            html.unescape(x) for x in re.findall(r"<pre>\n(.*?)</pre>", answer.text, re.DOTALL)
+        ]
+        assert texts == [part for part in request.parts() if isinstance(part, str)]
+        first, *converted = sources(answer, "media")
+        assert client.get(first, {"Range": "bytes=4-99"}).body == whole.read_bytes()[4:100]
+        for address, length in zip(converted, (30, 10), strict=True):
+            (tmp_path / "got").write_bytes(client.get(address).body)
+            with av.open(str(tmp_path / "got")) as clip:
+                stream = clip.streams.video[0]
+                assert (stream.name, stream.frames, stream.average_rate) == ("h264", length, 25)
+
+
+def test_a_copied_run_opens_and_gives_out_no_file_that_has_changed(tmp_path):
+    suite = write_sums(tmp_path / "suite", 3, pictures=True)
+    copy = shutil.move(run_of(tmp_path, suite, Scripted()), tmp_path / "suite")
+    (suite.parent / "0.png").unlink()
+    (suite.parent / "1.png").write_text("private")
+    with serving(viewer(suite.parent / copy)) as client:
+        gone, changed, kept = (client.get(x).body for x in sources(client.get("/"), "thumbnail"))
+        assert b"0.png has been moved" in gone and b"1.png has been moved" in changed
+        assert kept == (suite.parent / "2.png").read_bytes()
+        assert b"private" not in client.get("/runs/run/media", result=2, n=0).body
+        assert client.get("/runs/run/case", id="s0").text.count("0.png has been moved") == 2
+
+
+def test_a_plans_failing_step_is_marked(tmp_path):
+    scene = {"objects": ["apple", "table"], "init": "(ontop apple table)"}
+    case = {"id": "p", "kind": "plan", "question": "Do it.", "context": {"scene": scene}}
+    suite = write_cases(tmp_path, [case | {"reference": {"goal": "(under apple table)"}}])
+    model = Scripted(lambda request: "1. navigate_to(apple)\n2. grasp(pear)\n3. grasp(apple)")
+    with serving(viewer(run_of(tmp_path, suite, model))) as client:
+        text = client.get("/runs/run/case", id="p").text
+    steps = re.findall(r'<li class="(\w*)"><code>(.*?)</code>', text)
+    assert steps == [
+        ("", "navigate_to(apple)"),
+        ("failed", "grasp(pear)"),
+        ("unreached", "grasp(apple)"),
+    ]
+    assert "unknown object" in text
+
+
+def test_an_episode_shows_each_attempt_with_what_the_model_saw(tmp_path):
+    player = Player(MISS, NUDGE)
+    with serving(viewer(run_of(tmp_path, write_tasks(tmp_path), player))) as client:
+        answer = client.get("/runs/run/case", id="00000:000")
+        turns = html.unescape(answer.text).partition("Turn by turn")[2].partition("</ol>")[0]
+        assert re.findall("<code>(.*?)</code>", turns) == [MISS, NUDGE]
+        seen = [client.get(address).body for address in sources(answer, "drawing")]
+        assert seen == [request.images[-1].data for request in player.requests]
+        assert client.get(sources(client.get("/"), "thumbnail")[0]).status == 200
