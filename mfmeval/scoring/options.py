@@ -100,7 +100,7 @@ class Options:
                     break
                 either, at = either or said[at].key in _MAYBE, at + 1
                 continue
-            if run.picks and not _continues(said, at, end, lettered, run):
+            if run.picks and not _continues(said, at, end, lettered, run, self):
                 break
             run.picks += picks
             run.either |= either
@@ -168,12 +168,16 @@ def _closes(said: list[Word], at: int, name: str, options: Options) -> bool:
     )
 
 
-def _continues(said: list[Word], at: int, end: int, lettered: bool, run: Run) -> bool:
+def _continues(
+    said: list[Word], at: int, end: int, lettered: bool, run: Run, options: Options
+) -> bool:
     """Whether an option belongs to the list before it, rather than to a remark."""
     gap = said[at].before
     if "\n" in gap:
         return True
-    if "." in gap or (end < len(said) and said[end].key in _VERBS and said[at - 1].key != "or"):
+    # Among hundreds of options, IS is a letter.
+    verb = end < len(said) and said[end].key in _VERBS and said[end].text not in options.letters
+    if "." in gap or (verb and said[at - 1].key != "or"):
         return False
     ends_there = end == len(said) or said[end].before != " " or said[end].key in _JOINERS
     return lettered or ends_there or said[end].key == "are"

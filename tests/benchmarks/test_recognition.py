@@ -9,9 +9,10 @@ import numpy as np
 import pytest
 
 import mfmeval
-from mfmeval import InputError, Reply
+from mfmeval import InputError, Question, Reply
 from mfmeval.benchmarks import cater
-from mfmeval.core.case import letter
+from mfmeval.core.case import letter, letters
+from mfmeval.core.registry import checker_for
 from tests.support.releases import text
 
 
@@ -116,6 +117,15 @@ def test_cater_compositions_are_numbered_by_dropping_each_later_mirror():
         if f"{second} {mirror[relation]} {first}" not in kept:
             kept.append(f"{first} {relation} {second}")
     assert (len(kept), tuple(kept)) == (301, cater.COMPOSITIONS)
+
+
+@pytest.mark.parametrize("form", ["{}", "Answer: {}", "The correct options are {}."])
+def test_each_of_caters_letters_is_read_even_where_it_spells_a_word(form):
+    names, reader = letters(len(cater.COMPOSITIONS)), checker_for("multi_choice")
+    asked = Question(kind="multi_choice", text="Which?", reader=reader, choices=cater.COMPOSITIONS)
+    for start, size in product(range(len(names)), (1, 3)):
+        picks = names[start : start + size]
+        assert reader.read(form.format(", ".join(picks)), asked) == picks
 
 
 def test_cater_distance_is_in_cells_and_no_answer_is_the_farthest(release, answer):
