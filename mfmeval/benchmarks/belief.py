@@ -16,6 +16,7 @@ def beliefs(rows: "pd.DataFrame") -> Floats:
     """Each row's probability of yes: 0 or 1 where it has no confidence, NaN with no answer."""
     confidence = np.nan_to_num(rows["confidence"].to_numpy(dtype=float, na_value=np.nan), nan=1.0)
     yes, no = ([answer == word for answer in rows["answer"]] for word in ("yes", "no"))
-    return np.select(
+    found: Floats = np.select(
         [np.array(yes, bool), np.array(no, bool)], [confidence, 1 - confidence], np.nan
     )
+    return found

@@ -45,7 +45,7 @@ BENCHMARK = Benchmark(
     download=DOWNLOAD,
     metrics=(PER_OPTION,),
     published=tuple(
-        Published(f"{system} (test split)", "score", value, section)
+        Published(system, "score", value, section)
         for system, values in _PUBLISHED.items()
         for section, value in zip(_TYPES, values, strict=True)
     ),

@@ -65,7 +65,7 @@ BENCHMARK = Benchmark(
         scene="3D simplistic",
         licence=catalogue.NO_LICENCE,
         verified="on files built from the authors' schema",
-        evidence="Filled with the project page's 12 questions and 15 clips. A submission has the "
-        "shape of the authors' own. The file names inside the archives are not verified.",
+        evidence="Also read: the project page's factual questions, and 200 scenes of the authors' "
+        "own submission. The file names inside the archives are not verified.",
     ),
 )

@@ -20,7 +20,7 @@ _REASONING = {
     "enable": "explanatory",
     "prevent": "explanatory",
 }
-_WORDS = {"color": COLORS, "shape": ("cube", "triangle", "circle"), "size": ("small", "large")}
+WORDS = {"color": COLORS, "shape": ("cube", "triangle", "circle"), "size": ("small", "large")}
 
 
 def load(
@@ -40,7 +40,7 @@ def load(
             f"{file}: {len(absent):,} questions of the {split} split are not in it, such as "
             f"{min(absent)}. Get it from {DOWNLOAD}"
         )
-    vocabulary = _WORDS | {"count": counts([record.get("answer") for _, record in records])}
+    vocabulary = WORDS | {"count": counts([record.get("answer") for _, record in records])}
     found = Videos(file.parent)
     chosen = [record for record, key in zip(records, keys, strict=True) if key in wanted]
     cases = each(chosen, lambda record: _case(record, vocabulary, found))
@@ -86,6 +86,7 @@ BENCHMARK = Benchmark(
         scene="2D simplistic",
         licence="MIT for the code; not verified for the data",
         verified="on files built from the authors' schema",
-        evidence="Filled with the 10 questions and the clip in the authors' README.",
+        evidence="Also read: the authors' 128 question templates, and the 10 questions in their "
+        "README. No released question file or video was seen.",
     ),
 )

@@ -20,7 +20,7 @@ DOWNLOAD = (
 _SPLITS = {"train": range(4000), "validation": range(4000, 4500), "test": range(4500, 5001)}
 _PARTS = {"descriptive": ("data",), "counterfactual": ("remove", "replace", "add")}
 _EXAMPLE = re.compile(r"_(\d{1,9})(?:\.\w*)?$")
-_WORDS = {
+WORDS = {
     "color": ("purple", "teal", "olive"),
     "shape": ("cube", "sphere"),
     "material": ("aluminium", "cardboard"),
@@ -51,7 +51,7 @@ def _part(
     records: list[tuple[str, Any]], part: str, wanted: range | None, found: Videos
 ) -> list[Case | None]:
     answers = [record.get("answer") for _, record in records if isinstance(record, dict)]
-    vocabulary = _WORDS | {"count": counts(answers)}
+    vocabulary = WORDS | {"count": counts(answers)}
     reasoning, section = ("descriptive",) * 2 if part == "data" else ("counterfactual", part)
 
     def pose(record: Any) -> Case | None:
@@ -93,7 +93,7 @@ BENCHMARK = Benchmark(
         scene="3D simplistic",
         licence="MIT",
         verified="on files built from the authors' schema",
-        evidence="Filled with the project page's questions and two clips. Planning questions are "
-        "not read: they are pickles, and have no official scorer.",
+        evidence="Also read: the project page's descriptive questions. No released file was seen. "
+        "Planning questions are not read: they are pickles, and have no official scorer.",
     ),
 )

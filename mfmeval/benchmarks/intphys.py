@@ -162,7 +162,7 @@ BENCHMARK = Benchmark(
     ),
     published=(
         *(
-            Published(f"{system} (test split)", "absolute_error", value, block)
+            Published(system, "absolute_error", value, block)
             for system, values in _PUBLISHED.items()
             for block, value in zip(_BLOCKS.values(), values, strict=True)
         ),

@@ -82,7 +82,10 @@ def load(path: Path, humans: Path | None = None, ledge: bool = False) -> Suite:
         )
 
     cases = [case for case in each(_rows(table), pose) if ledge or "ledge" not in case.id]
-    return Suite(name="physion", cases=cases, prompt=PROMPT, section="scenario")
+    doubts = tuple(
+        f"{c.id}: it has no human responses." for c in cases if rated and not c.reference
+    )
+    return Suite(name="physion", cases=cases, prompt=PROMPT, section="scenario", doubts=doubts)
 
 
 def _rows(table: Table) -> list[tuple[str, Any]]:

@@ -93,6 +93,6 @@ BENCHMARK = Benchmark(
         licence=catalogue.NO_LICENCE,
         verified="on files built from the authors' schema",
         evidence="That schema is inferred from the authors' statistics script and data loader: no "
-        "label file was seen. Two released clips were read. Frame prediction is not offered.",
+        "label file was seen. Frame prediction is not offered.",
     ),
 )

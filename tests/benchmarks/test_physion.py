@@ -65,6 +65,7 @@ def test_agreement_with_people_is_that_with_each_of_them_pooled(release, answer,
     text(tmp_path / "people/human_accuracy-a.csv", "\n".join(["stim_ID,correct,c", *rows]))
     spec = f"physion:{release('physion')},humans={tmp_path / 'people'}"
     found = answer(spec, lambda case: said.get(case.id, "no")).summary.variants[0].metrics
+    assert mfmeval.load_suite(spec).doubts == ("test10_0001: it has no human responses.",)
     people = [person < yes for yes in (1, 7, 6) for person in range(10)]
     kappa = cohen_kappa_score(people, np.repeat([False, True, True], 10))
     assert (found["human_kappa"].value, found["human_kappa"].n) == (pytest.approx(kappa), 3)

@@ -107,3 +107,12 @@ def test_the_command_prints_draws_and_flags_an_incomplete_run(release, answer, c
     document = json.loads(done.stdout)
     assert (document["complete"], (tmp_path / document["chart"]).is_file()) == (False, True)
     assert {"value", "low", "high"} <= document["models"][0]["facets"][1]["skill"].keys()
+
+
+def test_a_scale_without_an_end_is_measured_against_people(reference, tmp_path):
+    folder = reference / "benchmarks/phy_q"
+    rates = folder / "playdata/broad_generalization_all_agents.csv"
+    mfmeval.score(f"phy-q:{folder},by=scenario", rates, out=tmp_path, progress=False)
+    skills = {own.model: own.facets[0].skill.value for own in profile([tmp_path]).models}
+    found = [skills[model] for model in ("Random Agent", "Bambirds", "Human")]
+    assert found == pytest.approx([0, 0.1359, 1], abs=1e-4)

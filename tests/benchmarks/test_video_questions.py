@@ -6,8 +6,9 @@ import pytest
 
 import mfmeval
 from mfmeval import Case, InputError
+from mfmeval.benchmarks import craft, cripp_vqa
 from mfmeval.benchmarks.scene_questions import VOCABULARY
-from mfmeval.benchmarks.video_qa import with_word
+from mfmeval.benchmarks.video_qa import counts, with_word
 from mfmeval.core.case import letters
 from tests.support.releases import text
 
@@ -105,12 +106,18 @@ def test_a_question_without_choices_earns_no_point_but_is_submitted(release, ans
 
 
 @pytest.mark.parametrize(
-    "file", ["craft/readme_examples.json", "comphy/page_examples.json"], ids=["craft", "comphy"]
+    ("file", "vocabulary"),
+    [
+        ("craft/readme_examples.json", craft.WORDS),
+        ("comphy/page_examples.json", VOCABULARY),
+        ("cripp_vqa/page_examples.json", cripp_vqa.WORDS),
+    ],
 )
-def test_the_authors_example_questions_are_known_by_their_wording(file, reference):
+def test_the_authors_example_questions_are_known_by_their_wording(file, vocabulary, reference):
     listed = json.loads((reference / "benchmarks" / file).read_text())
-    records = [q for entry in listed for q in entry.get("questions", [entry]) if "answer" in q]
-    vocabulary = VOCABULARY | {"shape": ("cube", "triangle", "circle")}
+    asked = (q for entry in listed for q in entry.get("questions", [entry]))
+    records = [q for q in asked if "answer" in q and q["kind"] != "planning"]
+    vocabulary = vocabulary | {"count": counts()}
     for record in records:
         case = Case(id="", kind="open", question=record["question"])
         labelled, withheld = (with_word(case, r, vocabulary) for r in (record, {}))
