@@ -110,12 +110,12 @@ def test_judge_bench_alphas(reference, dataset):
 def test_viescore_correlations_by_system(reference):
     rows = pd.read_csv(reference / "agreement/viescore/ratings.csv")
     rows = rows.query("task == 'Text-Guided_IG'").dropna(subset=["sc_gemini", "pq_gemini"])
+    rows[["sc_gemini", "pq_gemini"]] /= 10
     for rater in ("h1", "h2", "h3", "gemini"):
         rows[f"overall_{rater}"] = np.sqrt(rows[f"sc_{rater}"] * rows[f"pq_{rater}"])
     found = {"DALLE2": [], "DeepFloydIF": []}
     for aspect in ("sc", "pq", "overall"):
         (judge,) = audit(rows, human=f"{aspect}_h?", judge=f"{aspect}_gemini", by="system").judges
-        assert "scales do not match" in judge.agreement.icc["ICC(2,1)"].note
         for part in judge.by_tag:
             found.get(part.tag_value, []).append(part.agreement.statistics["spearman"].value)
     assert found["DALLE2"] == pytest.approx([0.4783, 0.1336, 0.3412], abs=5e-5)
