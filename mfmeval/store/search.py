@@ -4,11 +4,13 @@ import json
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from mfmeval.store.records import Label, dumps
-from mfmeval.store.run_store import RunStore
+from mfmeval.store.run_store import FILE_NAME, RunStore
 
 RIGHT, WRONG = "right", "wrong"
 """Full marks, and any lower score. They can be asked for like a status."""
@@ -33,6 +35,16 @@ class Filter:
     """A variant."""
     wrong: str = ""
     tags: Mapping[str, str] = field(default_factory=dict)
+
+
+def stamp_of_run(run: Path) -> tuple[tuple[int, int], ...]:
+    """It changes with any write. A reader makes an empty log, which does not count."""
+    found = []
+    for name in (FILE_NAME, f"{FILE_NAME}-wal"):
+        with suppress(OSError):
+            if (status := (run / name).stat()).st_size:
+                found.append((status.st_size, status.st_mtime_ns))
+    return tuple(found)
 
 
 def find_cases(store: RunStore, wanted: Filter) -> list[int]:
@@ -61,12 +73,11 @@ def _case_tests(wanted: Filter) -> Iterator[tuple[str, Sequence[Any]]]:
     if wanted.status:
         rows.append(_OUTCOMES.get(wanted.status, "status = ?"))
         values += [] if wanted.status in _OUTCOMES else [wanted.status]
-    if text := wanted.text.replace("\0", "").strip()[:MAX_SEARCH]:
-        test, pattern = _containing(text)
-        in_case = " OR ".join(f"{column} {test}" for column in ("case_id", "question", "choices"))
-        in_reply = _with_row([*rows, f"reply {test}"])
-        yield f"{in_case} OR {in_reply}", [*[pattern] * 3, *values, pattern]
     yield _with_row(rows) if rows else "1", values
+    if text := wanted.text.replace("\0", "").strip()[:MAX_SEARCH]:
+        in_case, for_case = _containing(text, "case_id", "question", "choices")
+        in_reply, for_reply = _containing(text, "reply")
+        yield f"{in_case} OR {_with_row([*rows, in_reply])}", [*for_case, *values, *for_reply]
 
 
 def _with_row(tests: Sequence[str]) -> str:
@@ -74,12 +85,26 @@ def _with_row(tests: Sequence[str]) -> str:
     return f"+c.id IN (SELECT case_row FROM results WHERE {' AND '.join(tests)})"
 
 
-def _containing(text: str) -> tuple[str, str]:
-    """A test that ignores letter case, with its pattern. LIKE does so for ASCII only."""
+def _containing(text: str, *columns: str) -> tuple[str, list[str]]:
+    """A test that ignores letter case, with its values. LIKE does so for ASCII only."""
     if text.isascii():
-        return r"LIKE ? ESCAPE '\'", "%" + re.sub(r"[\\%_]", r"\\\g<0>", text) + "%"
-    forms = ("".join({x for x in (c, c.lower(), c.upper()) if len(x) == 1}) for c in text)
-    return "GLOB ?", "*" + "".join(x if x in "]^" else f"[{x}]" for x in forms) + "*"
+        test = r"{0} LIKE ? ESCAPE '\'"
+        patterns = ["%" + re.sub(r"[\\%_]", r"\\\g<0>", text) + "%"]
+    else:
+        # GLOB is quick only from a plain character, so the first one beyond ASCII sifts first.
+        rare = next(index for index, character in enumerate(text) if not character.isascii())
+        sieves = [f"*{form}{_any_case(text[rare + 1 :])}*" for form in _forms(text[rare])]
+        test = f"({' OR '.join(['{0} GLOB ?'] * len(sieves))}) AND {{0}} GLOB ?"
+        patterns = [*sieves, f"*{_any_case(text)}*"]
+    return f"({' OR '.join(map(test.format, columns))})", patterns * len(columns)
+
+
+def _forms(character: str) -> str:
+    return "".join({x for x in (character, character.lower(), character.upper()) if len(x) == 1})
+
+
+def _any_case(text: str) -> str:
+    return "".join(f"[{x}]" if len(x) > 1 or x in "*?[" else x for x in map(_forms, text))
 
 
 def case_row(store: RunStore, case_id: str) -> int | None:

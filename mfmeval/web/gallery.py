@@ -3,6 +3,8 @@
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -12,7 +14,7 @@ from mfmeval.analysis.metrics import natural_order
 from mfmeval.core.results import Status
 from mfmeval.report.pictures import drawn_scene
 from mfmeval.store import search
-from mfmeval.store.run_store import RunStore
+from mfmeval.store.run_store import RunStore, open_run
 from mfmeval.store.search import RIGHT, WRONG, Filter
 from mfmeval.store.writer import NOT_ASKED
 from mfmeval.web.server import page
@@ -77,22 +79,29 @@ def gallery(store: RunStore, run: str, filters: Mapping[str, str], number: int) 
     )
 
 
-def _menus(store: RunStore, filters: Mapping[str, str]) -> Iterator[tuple[str, str, list[str]]]:
-    """The name in the address, the title and the choices of each filter that can narrow."""
-    variants = store.variants()
-    tags = {k: v for k, v in search.tag_values(store).items() if 1 < len(v) <= _MAX_TAG_VALUES}
-    menus = {
+@lru_cache(maxsize=32)
+def _choices(run: Path, stamp: object) -> dict[str, list[str]]:
+    """What each filter can be set to. It is worked out again when the run's stamp changes."""
+    with open_run(run) as store:
+        variants, values = store.variants(), search.tag_values(store)
+    tags = [tag for tag in sorted(values) if 1 < len(values[tag]) <= _MAX_TAG_VALUES]
+    return {
         "model": [variant.model.name for variant in variants],
         "prompt": [variant.prompt.name for variant in variants],
         "status": [RIGHT, WRONG, *Status],
-        **{TAG + tag: sorted(tags[tag], key=natural_order) for tag in sorted(tags)[:_MAX_TAGS]},
+        **{TAG + tag: sorted(values[tag], key=natural_order) for tag in tags[:_MAX_TAGS]},
         **{side: [variant.name for variant in variants] for side in (RIGHT, WRONG)},
     }
+
+
+def _menus(store: RunStore, filters: Mapping[str, str]) -> Iterator[tuple[str, str, list[str]]]:
+    """The name in the address, the title and the choices of each filter that can narrow."""
+    menus = _choices(store.path, search.stamp_of_run(store.path))
     for name in {**menus, **filters}:
-        choices = list(dict.fromkeys([*menus.get(name, ()), filters.get(name, "")]))
-        if name != "q" and (name in filters or len(choices) > 2):
+        choices = list(filter(None, dict.fromkeys([*menus.get(name, ()), filters.get(name)])))
+        if name != "q" and (name in filters or len(choices) > 1):
             title = {RIGHT: "A right", WRONG: "B wrong"}.get(name, name.removeprefix(TAG))
-            yield name, title, [choice for choice in choices if choice]
+            yield name, title, choices
 
 
 def _cards(

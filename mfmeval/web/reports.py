@@ -2,12 +2,12 @@
 
 import threading
 from concurrent.futures import Future, wait
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from mfmeval.report.page import Report, for_page, gather
-from mfmeval.store.run_store import FILE_NAME, open_run
+from mfmeval.store.run_store import open_run
+from mfmeval.store.search import stamp_of_run
 
 _PATIENCE_SECONDS = 0.1
 
@@ -27,7 +27,7 @@ class Reports:
     def latest(self, run: Path) -> tuple[Report | None, bool]:
         """The newest report that is ready, if one is, and whether a newer one is under way."""
         with self._lock:
-            job, stamp = self._jobs.get(run), _stamp(run)
+            job, stamp = self._jobs.get(run), stamp_of_run(run)
             if job is None or (job.outcome.done() and job.stamp != stamp):
                 earlier = job.outcome.result() if job and not job.outcome.exception() else None
                 job = self._jobs[run] = _Job(stamp, Future(), earlier)
@@ -37,16 +37,6 @@ class Reports:
         if job.outcome.exception():
             self._jobs.pop(run, None)
         return job.outcome.result(), False
-
-
-def _stamp(run: Path) -> list[tuple[int, int]]:
-    """It changes with any write. A reader makes an empty log, which does not count."""
-    found = []
-    for name in (FILE_NAME, f"{FILE_NAME}-wal"):
-        with suppress(OSError):
-            if (status := (run / name).stat()).st_size:
-                found.append((status.st_size, status.st_mtime_ns))
-    return found
 
 
 def _work(run: Path, outcome: "Future[Report]") -> None:

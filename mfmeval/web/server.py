@@ -45,6 +45,9 @@ def whole_number(request: Request, name: str, default: int | None = None) -> int
 
 
 def application(routes: Sequence[Route], close: Callable[[], None]) -> Starlette:
+    for path in _TEMPLATES.glob("*.jinja"):  # compiled now, so that no page waits for it
+        _pages.get_template(path.name)
+
     @asynccontextmanager
     async def lifespan(_: Starlette) -> AsyncIterator[None]:
         yield
