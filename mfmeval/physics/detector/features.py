@@ -47,7 +47,8 @@ def pretrained_backbone() -> nn.Module:
 
 def describe(frames: list[Image], backbone: nn.Module) -> Tensor:
     """A row for each snippet. A clip with few frames gives a frame to several snippets."""
-    pixels = np.stack([to_pil(frame).resize(_SIZE, PIL.Image.Resampling.BOX) for frame in frames])
+    pictures = (to_pil(frame).resize(_SIZE, PIL.Image.Resampling.BOX) for frame in frames)
+    pixels = np.stack([np.asarray(picture) for picture in pictures])
     starts = np.arange(SNIPPETS) * len(frames) // SNIPPETS
     tracks = follow(hue := hues(pixels))
     measures = of_things(tracks, pixels) | of_pixels(tracks, pixels, hue)

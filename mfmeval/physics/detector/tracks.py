@@ -87,7 +87,7 @@ def _owners(patches: Array, things: Array) -> Array:
     apart = np.linalg.norm(now[:, None, 1:3] - before[:, 1:3], axis=2)
     unlike = np.abs(now[:, None, 5:] - before[:, 5:]).max(axis=2, initial=0)
     cost = unlike / _SAME_HUE + apart / 20 + np.abs(np.log(patches[:, :1] / things[:, 0])) / 2
-    owners, main = np.full(len(patches), -1), {}
+    owners, main = np.full(len(patches), -1), dict[int, int]()
     candidates = np.argwhere((unlike < _SAME_HUE) & (apart < _REACH))
     for patch, thing in candidates[np.argsort(cost[tuple(candidates.T)])].tolist():
         if owners[patch] >= 0:

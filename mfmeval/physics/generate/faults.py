@@ -46,7 +46,7 @@ def _anywhere(take: Take, body: int) -> Array:
 
 def _aloft(take: Take, body: int) -> Array:
     """High in the air, and neither rising nor falling fast."""
-    free = _throughout(~take.touching[:, body].any(axis=1), 0, 3)
+    free = _throughout(take.touching[:, body].sum(axis=1) == 0, 0, 3)
     return np.asarray(
         free & (take.position[:, body, 2] > 1) & (np.abs(take.velocity[:, body, 2]) < 2)
     )

@@ -125,7 +125,7 @@ class Scene:
         """A box that stands on the height z."""
         uniform = self.random.uniform
         size = (uniform(0.26, 0.38), uniform(0.16, 0.22), uniform(0.2, 0.34))
-        self.prop("box", size, (x, y, z + size[2]), (vx, 0, 0), **material)
+        self.prop("box", size, (x, y, z + size[2]), (vx, 0, 0), (0, 0, 0), **material)
 
     def sprites(self, name: str, count: int, shape: str, rgba: Vector) -> slice:
         """Geoms for a drawing to place. Returns their ids, which follow the floor's in order."""
