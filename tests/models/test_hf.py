@@ -4,6 +4,7 @@ import shutil
 from collections import Counter
 from dataclasses import replace
 from functools import cache
+from types import SimpleNamespace
 
 import PIL.Image
 import PIL.ImageDraw
@@ -164,6 +165,19 @@ def test_each_picture_is_encoded_once(folder, watch, name, module):
         requests.append(Request.user(B, A, "w9", max_tokens=2))
     assert all(reply.text is not None for reply in answers(spec, requests))
     assert len(calls) == 2
+
+
+@pytest.mark.parametrize("layout", [lambda x: list(x), lambda x: x.transpose(0, 1)])
+def test_an_encoder_with_another_layout_is_cached_whole(layout):
+    import torch
+
+    from mfmeval.models.local.features import TensorCache, remember_features
+
+    encoder = SimpleNamespace(forward=layout)
+    model = SimpleNamespace(get_encoder=lambda modality: encoder, base_model=None)
+    remember_features(model, TensorCache(10_000, max_entries=10))
+    pixels = torch.arange(24.0).reshape(2, 3, 2, 2)
+    torch.testing.assert_close(encoder.forward(pixels), layout(pixels))
 
 
 def test_a_prefix_is_read_once_and_replies_grow_together(folder, watch):

@@ -71,7 +71,11 @@ def remember_features(model: Any, cache: TensorCache) -> None:
         return output
 
     def remembering(*args: Any, **kwargs: Any) -> Any:
-        outputs = [once(*call) for call in _one_picture_each(args, kwargs)]
+        first, *others = _one_picture_each(args, kwargs)
+        outputs = [once(*first)]
+        if others and not _can_join(outputs[0], patches="grid_thw" in kwargs):
+            outputs, others = [once(args, kwargs)], []
+        outputs += [once(*call) for call in others]
         return tree_map(_join, *outputs)  # a copy, because callers write into it
 
     encoder.forward = remembering
@@ -93,6 +97,15 @@ def _one_picture_each(args: Any, kwargs: Any) -> list[tuple[Any, Any]]:
 
 def _row(call: Any, i: int) -> Any:
     return tree_map(lambda leaf: leaf[i : i + 1] if torch.is_tensor(leaf) else leaf, call)
+
+
+def _can_join(output: Any, *, patches: bool) -> bool:
+    """Whether one picture's output runs along the first axis, as its input did."""
+    main = [getattr(output, name, None) for name in ("last_hidden_state", "pooler_output")]
+    if isinstance(output, list) or any(isinstance(value, list | tuple) for value in main):
+        return False  # one entry for each picture
+    tensors = [leaf for leaf in tree_leaves(output) if torch.is_tensor(leaf)]
+    return all(tensor.ndim == 2 if patches else tensor.shape[:1] == (1,) for tensor in tensors)
 
 
 def _join(*leaves: Any) -> Any:

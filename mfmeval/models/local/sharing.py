@@ -116,7 +116,7 @@ def _hand_over(
 
 
 def _require_plain_decoder(decoder: Any, kwargs: dict[str, Any]) -> None:
-    cache = kwargs.get("cache")
+    cache: Any = kwargs.get("cache")
     if type(cache) is not DynamicCache or any(type(x) is not DynamicLayer for x in cache.layers):
         raise NotShareableError("its state is more than keys and values")
     given = {key for key, value in kwargs.items() if value is not None}
