@@ -39,17 +39,18 @@ def test_replayed_human_placements_have_their_recorded_outcome(folder):
 def test_a_model_plays_a_level_and_sees_what_happened(folder, tmp_path):
     (case,) = (c for c in load_suite(f"virtual-tools:{folder}").cases if c.id == "Catapult")
     row = {"kind": "episode", "question": case.question, "context": case.context}
-    player = Player("1 200 110", "1 550 60", "4 300 300", "2 60 300", "2 400 500")
+    player = Player("1 200 110", "1 550 60", "4 300 300", "3 0 600", "2 60 300", "2 400 500")
     suite = write_rows(tmp_path / "cases.jsonl", [row])
     result = mfmeval.run(suite, [player], prompts=["play"], out=tmp_path / "run").results.iloc[0]
     assert [turn["feedback"] for turn in result["details"]["turns"]] == [
         "Not allowed: the tool would overlap an object or a wall.",
         "Not allowed: the tool would overlap a goal, a container or a grey area.",
         "Not allowed: tool must be a whole number from 1 to 3.",
+        "Not allowed: the tool would reach outside the scene.",
         "Not solved.",
         "Solved.",
     ]
-    assert [len(request.images) for request in player.requests] == [1, 1, 1, 1, 2]
+    assert [len(request.images) for request in player.requests] == [1, 1, 1, 1, 1, 2]
     assert f"for {case.context['scene']['world']['gcond']['duration']} s" in player.requests[0].text
 
 

@@ -50,6 +50,8 @@ class ToolPuzzle(Game):
 
         tool, x, y = action.values()
         shapes = tuple(figures.placed(part, (x, y, 0)) for part in self._level.tools[int(tool) - 1])
+        if not all(0 < at < SIZE for part in shapes for corner in part for at in corner):
+            return Step(Outcome.REFUSED, "Not allowed: the tool would reach outside the scene.")
         space = pymunk.Space()
         space.gravity = (0, -self._level.gravity)
         bodies = [self._add(space, piece) for piece in self._level.pieces]
