@@ -79,8 +79,8 @@ def group_codes(groups: ArrayLike) -> Codes:
         and len(labels)
         and 0 <= labels.min() <= labels.max() < 4 * len(labels)
     ):
-        ranks: Codes = np.cumsum(np.bincount(labels) > 0) - 1  # the same without a sort
-        return ranks[labels]
+        codes: Codes = (np.cumsum(np.bincount(labels) > 0) - 1)[labels]  # the same, with no sort
+        return codes
     if labels.dtype == object:
         labels = labels.astype(str)
     return np.unique(labels, return_inverse=True)[1]
