@@ -30,7 +30,7 @@ if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
 _RIGHT = WIDTH - MARGIN - 8
-_VALUES = 165
+_VALUES = 180
 """The room for an estimate's text."""
 _BINS = 20
 _CELL = 4
@@ -50,7 +50,7 @@ def forest(
     note: str = "",
 ) -> Drawing:
     """A named row of estimates, one for each series. The axis covers `spans` and the `rule`."""
-    drawing = Drawing(title)
+    drawing, notes = Drawing(title), Notes()
     ends = [x for _, own in rows for e in own if e for x in (e.low, e.value, e.high)]
     scale = Scale.over([*spans, rule, *ends], MARGIN + 10, WIDTH - MARGIN - _VALUES)
     for row, (name, estimates) in enumerate(rows):
@@ -62,14 +62,14 @@ def forest(
             drawing.add(Line([(scale(rule), top - 1), (scale(rule), bottom + 1)], INK, 1.2, True))
         for number, found in enumerate(estimates):
             y = top + 15 * number + 8
-            text = Notes().cell(found, signed=signed, marked=False)
+            text = notes.cell(found, signed=signed)
             drawing.add(Text((WIDTH - MARGIN, y + 4), text, "end", MUTED, size=11))
             _interval(drawing, scale, y, found, row if rows_are_series else number, bars)
     y = drawing.grow(LINE)
     drawing.add(*(Text((x, y), label, "middle", MUTED, 11) for x, label in scale.ticks()))
     drawing.grow(4)
     drawing.legend(series)
-    return drawing.end(note)
+    return drawing.end(note, *notes.take())
 
 
 def _interval(

@@ -12,7 +12,7 @@ from typing import Literal, TypeAlias
 
 Point: TypeAlias = tuple[float, float]
 
-WIDTH = 480
+WIDTH = 440
 MARGIN = 12
 LINE = 17
 """The height of a line of text."""
@@ -102,8 +102,9 @@ class Drawing:
             self.add(marker((MARGIN + 6, self.height + LINE - 4), series))
             self.write(name, left=MARGIN + 18)
 
-    def end(self, note: str = "") -> "Drawing":
-        self.write(note, MUTED)
+    def end(self, *notes: str) -> "Drawing":
+        for note in notes:
+            self.write(note, MUTED)
         self.grow(MARGIN)
         return self
 

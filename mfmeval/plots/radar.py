@@ -24,7 +24,7 @@ from mfmeval.plots.drawing import (
     wrap,
 )
 
-_RADIUS = 118
+_RADIUS = 108
 _HUB = 10
 """The lowest value lies this far out, so that it can be told from a gap."""
 _ROOM = 48
@@ -43,7 +43,7 @@ def radar(
     """
     drawing = Drawing(title)
     centre = (WIDTH / 2, drawing.grow(_ROOM + _RADIUS))
-    values = [[found and found.value for found in own] for own in series.values()]
+    values = [[found.value if found else None for found in own] for own in series.values()]
     scale = Scale.over([0, 1, *(value for own in values for value in own)], _HUB, _RADIUS)
     angles = [360 * index / len(axes) - 90 for index in range(len(axes))]
     for length, _ in scale.ticks():

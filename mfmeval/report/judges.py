@@ -9,17 +9,19 @@ from mfmeval.analysis.ratings_run import read_run_ratings
 from mfmeval.core.figures import MISSING, Notes, count, number
 from mfmeval.plots.charts import confusion, scatter
 from mfmeval.plots.drawing import Drawing
-from mfmeval.report.sections import Section, table
+from mfmeval.report.sections import Section, Table, table
 from mfmeval.store.run_store import RunStore
 
 JUDGES_PLOTTED = 3
 MAX_CONFUSION_LABELS = 11
 
-_STATISTICS = {
-    "agreement": "Same rating",
-    "cohen_kappa": "Cohen's kappa",
-    "spearman": "Spearman",
-    "bias": "Bias",
+_TABLES = {
+    "Agreement with humans": {"Krippendorff's alpha": "alpha", "ICC": "icc", "Bias": "bias"},
+    "More on agreement": {
+        "Same rating": "agreement",
+        "Cohen's kappa": "cohen_kappa",
+        "Spearman": "spearman",
+    },
 }
 
 
@@ -28,9 +30,14 @@ def agreement(store: RunStore) -> Section | None:
         return None
     found, notes = audit_ratings(store.path.name, replace(ratings, slices={})), Notes()
     raters = {"humans": found.humans.agreement} | {j.name: j.agreement for j in found.judges}
-    rows = [[name, *_cells(own, found, notes)] for name, own in raters.items() if own.items]
-    header = ["Rater", "Items", "Krippendorff's alpha", "ICC", *_STATISTICS.values()]
-    tables = table("Agreement with humans", header, rows, notes)
+    tables: list[Table] = []
+    for title, columns in _TABLES.items():
+        rows = [
+            [name, count(own.items), *(_cell(own, x, found, notes) for x in columns.values())]
+            for name, own in raters.items()
+            if own.items
+        ]
+        tables += table(title, ["Rater", "Items", *columns], rows, notes, folded=bool(tables))
     rows = [
         [
             x.name,
@@ -53,14 +60,10 @@ def agreement(store: RunStore) -> Section | None:
     return Section("judges", "Judges", [*verdicts, *found.warnings], figures, tables)
 
 
-def _cells(own: Agreement, found: Audit, notes: Notes) -> Iterator[str]:
-    yield count(own.items)
-    yield notes.cell(own.alpha(found.scale))
-    icc = own.icc[own.icc_form]
-    yield notes.cell(icc) + ("" if icc.value is None else f", {own.icc_form}")
-    for name in _STATISTICS:
-        figure = own.statistics[name]
-        yield MISSING if figure.note == NOT_TWO else notes.cell(figure, signed=name == "bias")
+def _cell(own: Agreement, name: str, found: Audit, notes: Notes) -> str:
+    figure = {"alpha": own.alpha(found.scale), "icc": own.icc[own.icc_form], **own.statistics}[name]
+    form = f", {own.icc_form}" if name == "icc" and figure.value is not None else ""
+    return MISSING if figure.note == NOT_TWO else notes.cell(figure, signed=name == "bias") + form
 
 
 def _figures(found: Audit, judge: JudgeAudit) -> Iterator[Drawing]:

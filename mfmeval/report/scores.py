@@ -9,6 +9,7 @@ from mfmeval.analysis.summary import Figure, Summary, VariantSummary
 from mfmeval.core.errors import InputError
 from mfmeval.core.figures import MISSING, Notes, count, dollars, number, p_value
 from mfmeval.core.metric import Estimate
+from mfmeval.core.results import INCOMPLETE
 from mfmeval.plots.charts import forest
 from mfmeval.plots.drawing import Drawing
 from mfmeval.plots.radar import radar
@@ -16,6 +17,7 @@ from mfmeval.report.sections import MAX_SERIES, Section, Table, table
 
 ALL_PAIRS_UP_TO = 4
 """More variants than this are each compared with the first."""
+PUBLISHED = "Published"
 PAIRS_IN_DETAIL = 3
 MAX_PLOTTED_ROWS = 30
 RADAR_AXES = range(3, 17)
@@ -29,18 +31,20 @@ def leaderboard(summary: Summary) -> Section:
     ranked, notes = ranking(summary), Notes()
     metric = _named(ranked[0].primary)
     rows = [[v.variant, *_against_baselines(v.primary, notes)] for v in ranked]
+    uneven = "The variants differ in n. The comparison below uses only the cases that they share."
     published = [
         [x.system, x.section or MISSING, x.metric, number(x.value)] for x in summary.published
     ]
     return Section(
         "leaderboard",
         "Leaderboard",
+        sentences=[uneven] if len({v.primary.n for v in ranked}) > 1 else [],
         figures=[_standings(ranked[:MAX_PLOTTED_ROWS], metric), *_radar(summary, ranked)],
         tables=[
             *table("Leaderboard", ["Variant", metric, *_BASELINES], rows, notes),
             *_replies(ranked),
             *_other_metrics(ranked),
-            *table("Published", ["System", "Section", "Metric", "Value"], published, folded=True),
+            *table(PUBLISHED, ["System", "Section", "Metric", "Value"], published, folded=True),
         ],
     )
 
@@ -84,8 +88,9 @@ def _standings(ranked: Sequence[VariantSummary], metric: str) -> Drawing:
     chances = {number(v.primary.chance) for v in ranked if v.primary.value is not None}
     chance = ranked[0].primary.chance if len(chances) == 1 else None
     is_share = all(0 <= (v.primary.value or 0) <= 1 for v in ranked)
+    left_out = any(v.statuses[status] for v in ranked for status in INCOMPLETE)
     return forest(
-        f"{metric} by variant",
+        f"{metric} by variant" + " (the run is incomplete)" * left_out,
         [(v.variant, [v.primary]) for v in ranked],
         spans=(0, 1) if is_share else (0,),
         rule=chance,
@@ -184,7 +189,7 @@ def _differences(title: str, rows: Sequence[tuple[str, Contrast]]) -> Drawing:
         [(name, [contrast.difference]) for name, contrast in rows[:MAX_PLOTTED_ROWS]],
         rule=0,
         signed=True,
-        note="Paired by case. The 95% intervals are not adjusted for the number of rows.",
+        note="Paired by case, with unadjusted 95% intervals.",
     )
 
 

@@ -113,7 +113,7 @@ def episodes(rows: pd.DataFrame, summary: Summary) -> Section | None:
     last = int(max((own.get("solved_at", 0) for own in rows["metrics"]), default=0))
     if not last:
         return None
-    steps, lines, notes, cells = np.arange(last + 1), {}, Notes(), []
+    steps, lines, notes, cells = range(last + 1), {}, Notes(), []
     listed = [n for n in _ATTEMPTS_LISTED if n < last] + [last]
     for variant, own in _by_variant(rows, summary):
         solved = np.array([x.get("solved_at", np.inf) for x in own["metrics"]])

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from mfmeval.plots.drawing import printable
 from mfmeval.report.page import Report
+from mfmeval.report.scores import PUBLISHED
 
 _MARKDOWN = re.compile(r"[\\`*_<>|&$~#]|\](?=[(\[:])")
 _LATEX = str.maketrans(
@@ -44,14 +45,16 @@ def to_latex(report: Report) -> Iterator[str]:
     def line(cells: Sequence[str]) -> str:
         return " & ".join(map(_latex, cells)) + " \\\\\n"
 
-    yield "% These tables need \\usepackage{booktabs}.\n"
+    yield "% These tables need \\usepackage{adjustbox,booktabs}.\n"
     yield from (f"% {printable(text)}\n" for text in report.remarks)
     for table in (table for section in report.sections for table in section.tables):
-        caption = [f"{report.summary.suite}: {table.title}.", report.size, *table.notes]
-        if not report.summary.complete:
-            caption.append("The run is incomplete.")
+        caption = [f"{report.summary.suite}: {table.title}."]
+        if table.title != PUBLISHED:
+            caption += [report.size, *table.notes]
+            caption += [] if report.summary.complete else ["The run is incomplete."]
         yield f"\n\\begin{{table}}\n\\centering\\small\n\\caption{{{_latex(' '.join(caption))}}}\n"
+        yield "\\begin{adjustbox}{max width=\\linewidth}\n"
         yield f"\\begin{{tabular}}{{{'l' * len(table.header)}}}\n"
         yield f"\\toprule\n{line(table.header)}\\midrule\n"
         yield from map(line, table.rows)
-        yield "\\bottomrule\n\\end{tabular}\n\\end{table}\n"
+        yield "\\bottomrule\n\\end{tabular}\n\\end{adjustbox}\n\\end{table}\n"

@@ -66,9 +66,7 @@ def _reply(store: RunStore, case: Case, row: Any, requests: "_Requests") -> dict
         requests.show(row, number, call) for number, call in enumerate(store.calls(row.result_id))
     ]
     details = dict(row.details)
-    steps, turns = (
-        details.pop(key) if _is_list(details, key) else [] for key in ("steps", "turns")
-    )
+    steps, turns = _take_list(details, "steps"), _take_list(details, "turns")
     failure = details.pop("failure", None) if steps else None
     known = {"confidence": row.confidence, "cost": row.cost}
     return {
@@ -85,9 +83,9 @@ def _reply(store: RunStore, case: Case, row: Any, requests: "_Requests") -> dict
     }
 
 
-def _is_list(details: Mapping[str, Any], key: str) -> bool:
+def _take_list(details: dict[str, Any], key: str) -> list[Any]:
     """A user's own strategy may keep anything under the same name."""
-    return isinstance(details.get(key), list)
+    return details.pop(key) if isinstance(details.get(key), list) else []
 
 
 def _turns(turns: Sequence[Any], calls: Sequence[Mapping[str, Any]]) -> Iterator[dict[str, Any]]:

@@ -241,3 +241,13 @@ def test_an_episode_shows_each_attempt_with_what_the_model_saw(tmp_path):
         seen = [client.get(address).body for address in sources(answer, "drawing")]
         assert seen == [request.images[-1].data for request in player.requests]
         assert client.get(sources(client.get("/"), "thumbnail")[0]).status == 200
+
+
+def test_moved_media_show_again_once_the_suite_is_run_from_its_new_place(tmp_path):
+    run_of(tmp_path, write_sums(tmp_path / "old", 1, pictures=True), model := Scripted())
+    moved = (tmp_path / "old").rename(tmp_path / "new")
+    with serving(viewer(tmp_path / "run")) as client:
+        assert "has been moved" in client.get("/runs/run/case", id="s0").text
+        run_of(tmp_path, moved / "cases.jsonl", model)
+        assert client.get("/runs/run/media", result=1, n=0).body == (moved / "0.png").read_bytes()
+    assert len(model.requests) == 1
