@@ -24,7 +24,7 @@ Port = Annotated[
 @app.command()
 def view(
     run: Annotated[
-        Path, typer.Argument(metavar="[RUN]", help="A run's folder, or a folder of runs.")
+        Path, typer.Argument(metavar="RUN", help="A run's folder, or a folder of runs.")
     ] = Path("runs"),
     host: Host = LOOPBACK,
     port: Port = None,

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from html import escape
 from pathlib import Path
 
 import pandas as pd
@@ -22,6 +23,8 @@ MAX_TABLE_BYTES = 4_000_000
 ERRORS_LISTED = 10
 
 _MARKUP_BYTES = 40
+_FRAME_BYTES = 3000
+"""For a table's title and notes."""
 _CELL_WIDTH = 300
 
 
@@ -85,10 +88,10 @@ def for_page(report: Report) -> Report:
 
     def fitted(whole: Table) -> Iterator[Table]:
         nonlocal room
-        kept = []
+        kept, room = [], room - _FRAME_BYTES
         for row in (whole.header, *whole.rows):
             cells = [x if len(x) <= _CELL_WIDTH else shorten(x, _CELL_WIDTH) for x in row]
-            room -= sum(_MARKUP_BYTES + len(x.encode(errors="replace")) for x in cells)
+            room -= sum(_MARKUP_BYTES + len(escape(x).encode(errors="replace")) for x in cells)
             if room < 0:
                 break
             kept.append(cells)

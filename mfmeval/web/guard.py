@@ -38,7 +38,7 @@ class Access:
         return cls(host, None if is_local else secrets.token_urlsafe(18))
 
     def url(self, port: int) -> str:
-        address = _address(self.host)
+        address = _address(self.host or "0.0.0.0")
         name = socket.gethostname() if address and address.is_unspecified else self.host
         place = f"[{name}]" if ":" in name else name
         return f"http://{place}:{port}/" + (f"?token={self.token}" if self.token else "")

@@ -39,12 +39,13 @@ class Shown:
 class MediaServer:
     def __init__(self) -> None:
         self.library = MediaLibrary()
-        self._scratch = TemporaryDirectory(prefix="mfmeval-", ignore_cleanup_errors=True)
+        self._scratch: TemporaryDirectory[str] | None = None
         self._converting = threading.Lock()
 
     def close(self) -> None:
         self.library.close()
-        self._scratch.cleanup()
+        if self._scratch:
+            self._scratch.cleanup()
 
     def shown(self, store: RunStore, result_id: int, seen: SeenCase) -> Iterator[Shown]:
         """The case's media, or else the scene that its game drew."""
@@ -81,8 +82,10 @@ class MediaServer:
                 plays = clip.decoder.name in _BROWSER_CODECS and clip.decoder.pix_fmt == "yuv420p"
                 if plays and clip.format in ("mov", "matroska"):
                     return FileResponse(path, media_type=clip.mime)
-        copy = Path(self._scratch.name, digest(visual.digest, visual.start, visual.end, visual.fps))
+        name = digest(visual.digest, visual.start, visual.end, visual.fps)
         with self._converting:
+            self._scratch = self._scratch or TemporaryDirectory(prefix="mfmeval-")
+            copy = Path(self._scratch.name, name)
             if not copy.exists():
                 frames = self.library.frames(visual, _CONVERTED)
                 seconds = (frames[-1].time or 0) - (frames[0].time or 0)

@@ -34,9 +34,9 @@ class _Viewer:
     def __init__(self, place: Path) -> None:
         self._place = place
         if not self._runs():
-            if place.is_dir():
-                raise InputError(f"{place} holds no runs. Make one with `mfmeval run`.")
-            open_run(place)  # says what is wrong
+            if not place.is_dir():
+                open_run(place).close()  # says what is wrong
+            raise InputError(f"{place} holds no runs. Make one with `mfmeval run`.")
         self._media, self._reports = MediaServer(), Reports()
         pages = (self.cases, self.case, self.step, self.report)
         pictures = (self.thumbnail, self.media, self.frame, self.drawing)
@@ -44,7 +44,11 @@ class _Viewer:
             Route(f"/runs/{{run}}/{answer.__name__}", partial(self._in_run, answer))
             for answer in (*pages, *pictures)
         ]
-        self.app = application([Route("/", self.index), *routes], self._media.close)
+        routes += [
+            Route("/", self.index),
+            Route("/runs/{run}/", lambda _: RedirectResponse("cases")),
+        ]
+        self.app = application(routes, self._media.close)
 
     def _runs(self) -> dict[str, Path]:
         folder = self._place.parent if self._place.name == FILE_NAME else self._place

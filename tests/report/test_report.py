@@ -8,7 +8,6 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 from PIL import Image
-from sklearn.metrics import roc_auc_score
 
 import mfmeval
 from mfmeval.analysis.sheet import Sampler
@@ -131,7 +130,8 @@ def test_labels_add_the_agreement_plots(two_prompts):
     titles = [figure.title.removeprefix("rule:yes_no") for figure in section.figures]
     assert titles == [" against humans", ": Bland-Altman", ": confusion"]
     assert judge.verdict in section.sentences
-    assert any(cell.startswith("0.900 [") for cell in section.tables[0].rows[-1])
+    assert section.tables[1].header[2] == "Same rating"
+    assert section.tables[1].rows[-1][2].startswith("0.900 [")
 
 
 def test_the_area_under_the_curve_is_the_auc_also_with_ties():
@@ -140,7 +140,9 @@ def test_the_area_under_the_curve_is_the_auc_also_with_ties():
     scores = np.round(labels * 0.3 + draw.random(200), 1)
     x, y = np.array(roc(labels, scores, weights)).T
     area = (np.diff(x) * (y[1:] + y[:-1]) / 2).sum()
-    assert area == pytest.approx(roc_auc_score(labels, scores, sample_weight=weights))
+    wins = (1 + np.sign(scores[:, None] - scores)) / 2
+    pairs = np.outer(weights * labels, weights * (1 - labels))
+    assert area == pytest.approx(np.average(wins, weights=pairs))
 
 
 def test_a_physics_run_has_distributions_and_a_curve(tmp_path):

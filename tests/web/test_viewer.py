@@ -95,7 +95,8 @@ def test_any_text_can_be_searched_for_and_finds_itself(tmp_path_factory, text):
 def test_a_case_shows_every_reply_as_text(site):
     text = site.get("/runs/run/case", id=ODD).text
     assert "&lt;b&gt;100%_sure&lt;/b&gt;" in text and "b/y on a/b?c" in text
-    assert not re.search("<[bi]>", text + site.get("/").text)
+    gallery = site.get("/runs/run/").text
+    assert "40 cases" in gallery and not re.search("<[bi]>", text + gallery)
 
 
 def test_next_and_previous_keep_to_the_filter(site):
