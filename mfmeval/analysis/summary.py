@@ -71,6 +71,8 @@ class VariantSummary:
     statuses: Mapping[str, int]
     exact_match: int
     """Replies that the rules could not decide and no judge saw."""
+    judges: tuple[str, ...]
+    """Those that gave its scores. Commands with different judges can leave several."""
     outdated: int
     """Edited cases that it has answered only in an earlier version."""
     by_tag: tuple[Slice, ...]
@@ -180,6 +182,7 @@ def _variant(
         metrics={name: found for name, found in figures.items() if name != SCORE},
         statuses={status.value: int(counts.get(status.value, 0)) for status in Status},
         exact_match=int((judgeable & ~rows["decided"] & rows["judge"].isna()).sum()),
+        judges=tuple(rows["judge"].dropna().unique()),
         outdated=outdated,
         by_tag=tuple(_slices(rows, tags, chosen[SCORE])),
         usage=Usage.of(rows),

@@ -8,17 +8,25 @@ import typer
 from mfmeval.cli.app import app
 from mfmeval.cli.console import say
 
+_BY_SUFFIX = {
+    ".csv": "csv",
+    ".parquet": "parquet",
+    ".md": "markdown",
+    ".tex": "latex",
+    ".html": "html",
+}
+
 
 @app.command()
 def export(
     run: Annotated[Path, typer.Argument(metavar="RUN", help="A run's folder.")],
     format: Annotated[
-        str,
+        str | None,
         typer.Option(
             metavar="NAME",
             help="jsonl, csv, parquet, markdown, latex, html, plots, sheet or submission.",
         ),
-    ] = "jsonl",
+    ] = None,
     out: Annotated[
         Path | None,
         typer.Option(
@@ -29,5 +37,6 @@ def export(
     """Write a run's rows, tables, plots or labelling sheet."""
     from mfmeval.report.export import export
 
-    if path := export(run, format.lower(), out):
+    format = format or _BY_SUFFIX.get(out.suffix.lower() if out else "", "jsonl")
+    if path := export(run, format.lower(), None if out == Path("-") else out):
         say(str(path))

@@ -37,7 +37,10 @@ def load(group: Group, name: str) -> Any:
     entries = _entries()[group]
     if name not in entries:
         raise InputError(unknown(_NOUNS[group], name, entries))
-    return entries[name].load()
+    try:
+        return entries[name].load()
+    except (ImportError, AttributeError) as error:
+        raise InputError(f"the {_NOUNS[group]} {name!r} cannot be loaded: {error}") from error
 
 
 @cache

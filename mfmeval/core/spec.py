@@ -61,7 +61,7 @@ def build(
 
     `shared` names the options that the caller has taken out, for the message about a wrong one.
     """
-    parameters = list(inspect.signature(factory, eval_str=True).parameters.values())[len(args) :]
+    parameters = _parameters(factory)[len(args) :]
     named = {p.name: p for p in parameters if p.kind in (p.KEYWORD_ONLY, p.POSITIONAL_OR_KEYWORD)}
     takes_any = any(p.kind is p.VAR_KEYWORD for p in parameters)
     values = {}
@@ -81,6 +81,19 @@ def build(
     if problems:
         raise InputError(problems)
     return factory(*args, **values)
+
+
+def _parameters(factory: Callable[..., Any]) -> list[inspect.Parameter]:
+    """A name that is imported only for type checkers stands for `object`."""
+    missing: dict[str, Any] = {}
+    while True:
+        try:
+            signature = inspect.signature(factory, eval_str=True, locals=missing)
+            return list(signature.parameters.values())
+        except NameError as error:
+            if error.name is None or error.name in missing:
+                raise
+            missing[error.name] = object
 
 
 def _wanted(parameter: inspect.Parameter | None) -> Any:

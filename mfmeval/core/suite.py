@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any, Literal, Protocol
 
 from mfmeval.core.case import Case
 from mfmeval.core.metric import Metric
@@ -69,6 +69,7 @@ class Recorded:
     model: str | None = None
     prompt: str | None = None
     repeat: int = 0
+    stop: Literal["end", "length", "blocked"] = "end"
 
 
 class Importer(Protocol):

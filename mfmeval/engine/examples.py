@@ -1,5 +1,6 @@
 """The fixed pool of solved cases that few-shot prompts draw on."""
 
+import logging
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from itertools import chain, islice
@@ -13,6 +14,8 @@ from mfmeval.store.records import SeenCase
 
 _SPARE_GROUPS = 8
 
+log = logging.getLogger("mfmeval")
+
 
 class ExamplePool:
     """The order depends on ids alone, so neither `--limit` nor the file's order changes it."""
@@ -20,6 +23,7 @@ class ExamplePool:
     def __init__(self, cases: Iterable[SeenCase], shots: int, *, foreign: bool = False) -> None:
         """`foreign` says that the cases come from another suite, whose groups are its own."""
         self._shots, self._foreign = shots, foreign
+        self._warned = False
         self._by_kind: dict[str, list[tuple[SeenCase, Example]]] = defaultdict(list)
         taken = Counter[tuple[str, str]]()
         for seen in sorted(cases, key=lambda seen: digest("example", seen.case.id)):
@@ -36,7 +40,14 @@ class ExamplePool:
         kinds = sorted(self._by_kind, key=lambda kind: (kind != seen.case.kind, kind))
         pool = chain.from_iterable(self._by_kind[kind] for kind in kinds)
         apart = (example for other, example in pool if not self._related(seen, other))
-        if examples := tuple(islice(apart, self._shots)):
+        examples = tuple(islice(apart, self._shots))
+        if 0 < len(examples) < self._shots and not self._warned:
+            self._warned = True
+            log.warning(
+                "Warning: case %s gets only %d of %d examples: too few lie outside its group.",
+                *(seen.case.id, len(examples), self._shots),
+            )
+        if examples:
             return examples
         raise InputError(
             "no case outside its own group has a gold answer to serve as an example. "

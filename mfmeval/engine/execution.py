@@ -10,13 +10,14 @@ from typing import Any, NamedTuple, TypeAlias
 
 from mfmeval.core.errors import MfmevalError
 from mfmeval.core.jsontext import to_plain
-from mfmeval.core.results import Status
+from mfmeval.core.results import Status, same_content
 from mfmeval.core.strategy import Attempt
 from mfmeval.engine.folder import source_of
 from mfmeval.engine.gateway import Gateway, Paid
 from mfmeval.engine.grading import Judging, by_rules
 from mfmeval.engine.plan import Material, Panel
 from mfmeval.engine.progress import Progress
+from mfmeval.engine.seeing import UNSEEN
 from mfmeval.engine.settings import Settings
 from mfmeval.store.records import Outcome, RunInfo, SeenCase
 from mfmeval.store.writer import RunWriter
@@ -146,7 +147,10 @@ class Execution:
         store.begin(
             RunInfo(suite.name, source_of(suite), suite.benchmark, suite.metric, suite.section),
             to_plain(self._settings)
-            | {"judges": [judge.name for judge in self._panel.judges]}
+            | {
+                "judges": [judge.name for judge in self._panel.judges],
+                "suite_cases": len(suite.cases),
+            }
             | {"versions": versions | {"python": platform.python_version()}},
         )
         known = set(material.folder.files)
@@ -154,7 +158,13 @@ class Execution:
         present, chosen = store.present_cases(), {seen.case.id for seen in material.chosen}
         kept = [s for s in material.seen if s.case.id in chosen or s.case.id in present]
         contents = {seen.case.id: seen.content for seen in kept}
-        retired = [row for i, (row, content) in present.items() if contents.get(i) != content]
+        changed = {i: stored for i, stored in present.items() if contents.get(i) != stored[1]}
+        store.complete_contents(
+            (row, contents[i])
+            for i, (row, content) in changed.items()
+            if content.endswith(UNSEEN) and same_content(content, contents.get(i, ""))
+        )
+        retired = [row for row, _ in changed.values()]
         rows = store.put_cases(kept, retired)
         return [row for row, seen in zip(rows, kept, strict=True) if seen.case.id in chosen]
 

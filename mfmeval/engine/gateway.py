@@ -1,6 +1,7 @@
 """`ask`, the only door to a model: a stored reply if there is one, else a call that is stored."""
 
 import asyncio
+import logging
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import Self, TypeAlias
@@ -18,6 +19,8 @@ from mfmeval.models.loading import LoadedModel
 from mfmeval.store.writer import RunWriter
 
 Paid: TypeAlias = tuple[Reply, float | None]
+
+log = logging.getLogger("mfmeval")
 
 _GREETING = Request.user("Reply with the word ready.", max_tokens=16)
 
@@ -76,7 +79,10 @@ class Gateway:
     async def release(self, model: LoadedModel) -> None:
         """Free a model's memory, connections and uploads."""
         if self._lines.pop(id(model), None) and hasattr(model.model, "aclose"):
-            await model.model.aclose()
+            try:
+                await model.model.aclose()
+            except Exception as error:  # the replies are stored, and must still be reported
+                log.warning("Warning: %s could not be closed: %r", model.name, error)
 
     def note(self, sent: Addressed, reply: Reply) -> str:
         """Store a reply that took no call. Returns its key."""

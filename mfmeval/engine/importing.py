@@ -44,7 +44,8 @@ class Import:
             raise InputError(problems)
         self.material = gather_material(loaded, settings)
         if any(rubric.media for rubric in self._panel.rubrics.values()):
-            Problems(self.material.media_problems()).check()
+            problems += self.material.media_problems()
+        Problems(problems + self._panel.faults(self.material.chosen)).check()
         self._settings = settings
         self._file = Path(parse_spec(replies)[0]).expanduser().resolve()
         self._columns: dict[tuple[str, str, int], dict[str, Recorded]] = defaultdict(dict)
@@ -79,7 +80,8 @@ async def _attempt(execution: Execution, seen: SeenCase, recorded: Recorded | No
     if isinstance(attempt, str):
         if len(attempt) > MAX_REPLY:
             raise CaseError(f"the reply is longer than {MAX_REPLY:,} characters.")
-        attempt = Attempt(Reply(attempt), question_of(seen).read(Reply(attempt)))
+        reply = Reply(attempt, recorded.stop)
+        attempt = Attempt(reply, question_of(seen).read(reply))
     # Kept as a call, so that a later version of the file cannot erase it.
     key = digest(_MARK, seen.content, recorded.model, recorded.prompt, recorded.repeat)
     sent = Addressed(key, Request(()), {"messages": []})

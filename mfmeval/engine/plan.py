@@ -69,6 +69,22 @@ class Panel:
     """By the `rubric` field of the cases that use each."""
     judge_all: bool
 
+    def faults(self, cases: Sequence[SeenCase]) -> list[str]:
+        """Why the judges could not grade these cases."""
+        found = Problems()
+        for seen in cases if self.judges else ():
+            rubric = self.rubrics.get(seen.case.rubric)
+            if rubric is None:
+                continue
+            with found.gather():
+                rubric.instructions(seen.case)
+            if rubric.media and seen.visuals:
+                blind = (judge.name for judge in self.judges if not judge.model.info.images)
+                found += [
+                    f"the rubric {rubric.name} shows media, which {n} cannot see." for n in blind
+                ]
+        return list(dict.fromkeys(found))
+
 
 @dataclass(frozen=True)
 class Plan:
@@ -150,7 +166,9 @@ def load_models(
                 model = load_model(spec)
                 if settings.ray and role is roles[0]:
                     model = _on_ray(model, spec, settings.ray, settings.workers)
-                loaded.setdefault(model.identity, model)
+                first = loaded.setdefault(model.identity, model)
+                if first.model.info.endpoint != model.model.info.endpoint:
+                    problems += _clashes("servers", [model.name, model.name])
                 role[model.identity] = None
     loaded = _told_apart(loaded, problems)
     if settings.max_cost is not None:
@@ -215,7 +233,8 @@ def _load_prompts(
 
 def _clashes(what: str, names: list[str]) -> list[str]:
     twice = (name for name in names if names.count(name) > 1)
-    return [f"two different {what} are called {name}. Give one another name=." for name in twice]
+    advice = "Give one another name=, or in Python another `name` or `__name__`."
+    return [f"two different {what} are called {name}. {advice}" for name in twice]
 
 
 def _shots(prompt: Prompt) -> int:

@@ -38,7 +38,7 @@ class _Posed(BaseException):
 
 async def find_faults(plan: Plan) -> list[str]:
     """Pose each case that has no reply yet. Cases that fail alike share one message."""
-    found = plan.material.media_problems()
+    found = plan.material.media_problems() + plan.panel.faults(plan.material.chosen)
     with _stored_run(plan) as store:
         for prompt in plan.prompts:
             routes = [Route(model, prompt.options) for model in plan.models]
@@ -63,15 +63,16 @@ async def _pose(plan: Plan, seen: SeenCase, prompt: Prompt, routes: list[Route])
             route.check(request)
         raise _Posed
 
+    faults: list[str] = []
     try:
         await prompt.strategy(plan.question(seen, prompt), ask)
-    except InputError as error:
-        return error.problems
-    except (_Posed, CaseError):
+    except* InputError as group:
+        faults += str(group.exceptions[0]).splitlines()
+    except* (_Posed, CaseError):
         pass
-    except Exception as error:
-        return [f"the strategy raised {type(error).__name__}: {error}"]
-    return []
+    except* Exception as group:
+        faults.append(f"the strategy raised {group.exceptions[0]!r}")
+    return faults
 
 
 def _lacking_probabilities(prompt: Prompt, routes: list[Route]) -> list[str]:
@@ -115,7 +116,7 @@ async def _forecast(
     for repeat in range(settings.repeats):
         route = Route(model, prompt.options, settings.seed, repeat)
         for seen in chosen:
-            with suppress(CaseError):
+            with suppress(Exception):  # it may not expect an empty reply
                 await prompt.strategy(plan.question(seen, prompt), ask)
             await asyncio.sleep(0)  # lets an interrupt through
     if found.request is not None:

@@ -17,6 +17,7 @@ _NOT_SHOWN = {
     *("base_url", "api_key_env", "timeout", "concurrency", "input_price", "output_price"),
     *("batch_size", "device", "tensor_parallel_size", "gpu_memory_utilization"),
 }
+_SECRET = re.compile(r"(?i)^(?:(?:api|access|auth|hf)_?)?(?:key|token)$|secret|password")
 _URL_SECRETS = re.compile(r"(?<=://)[^/]*@|\?.*")
 
 
@@ -31,6 +32,9 @@ class ModelOptions:
     input_price: float | None = None
     """US dollars for a million tokens."""
     output_price: float | None = None
+
+
+_SHARED = [field.name for field in fields(ModelOptions)]
 
 
 @dataclass(frozen=True)
@@ -63,22 +67,24 @@ class LoadedModel:
 def load_model(spec: str | Model) -> LoadedModel:
     """Check a model's options and build its adapter. No weights are loaded and no call made."""
     if not isinstance(spec, str):
-        name = f"python:{type(spec).__name__}"
+        own_name = getattr(spec, "name", None)
+        name = own_name if isinstance(own_name, str) else f"python:{type(spec).__name__}"
         return LoadedModel(name, OwnModel(spec), ModelOptions(), name, "python")
     head, given = parse_spec(spec)
     provider, _, name = head.partition(":")
     if not name:
         providers = ", ".join(registry.names("models"))
         raise InputError(f"write the model {head!r} as provider:name. Providers: {providers}.")
-    shared = {
-        field.name: given[field.name] for field in fields(ModelOptions) if field.name in given
-    }
+    shared = {key: given[key] for key in _SHARED if key in given}
     own = {key: value for key, value in given.items() if key not in shared}
-    if "api_key" in own:
-        raise InputError(f"{head}: keys come from the environment. Use api_key_env=VARIABLE.")
+    if secret := next(filter(_SECRET.search, own), None):
+        raise InputError(
+            f"{head}: {secret}= would be stored with the run. Keys come from the environment; "
+            "for a hosted model, api_key_env= names the variable."
+        )
     options = build(ModelOptions, options=shared, where=head)
     _check(head, options)
-    model = build(registry.load("models", provider), name, options=own, where=head)
+    model = build(registry.load("models", provider), name, options=own, where=head, shared=_SHARED)
     if "base_url" in given:
         given["base_url"] = _URL_SECRETS.sub("", given["base_url"])
     shown = format_spec(head, {k: v for k, v in given.items() if k not in _NOT_SHOWN})

@@ -4,54 +4,108 @@ import asyncio
 import importlib
 import importlib.util
 import inspect
+import logging
+import secrets
 import sys
+import weakref
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import replace
 from importlib.machinery import SourceFileLoader
 from pathlib import Path
 from types import CodeType, ModuleType
-from typing import Any
+from typing import Any, get_args
 
 from mfmeval.core.errors import InputError, MfmevalError, StopRunError
-from mfmeval.core.hashing import digest, digest_bytes
+from mfmeval.core.fingerprint import Fingerprint, class_digest
+from mfmeval.core.hashing import digest_bytes
+from mfmeval.core.jsontext import to_plain
 from mfmeval.core.model import ModelInfo
 from mfmeval.core.request import Reply, Request
 from mfmeval.core.spec import build
+
+_STOPS = get_args(Reply.__annotations__["stop"])
+
+_log = logging.getLogger("mfmeval")
+_left_as: dict[int, tuple[str, str]] = {}
+"""By an object's id: its state when its last run ended, and what stood for it in that run."""
 
 
 class OwnModel:
     """Lets `generate` be plain or async, return a text or a `Reply`, and `info` be absent."""
 
     def __init__(self, instance: Any, origin: Mapping[str, Any] | None = None) -> None:
-        kind = type(instance)
+        self._instance, self._name = instance, type(instance).__name__
         if not callable(getattr(instance, "generate", None)):
-            raise InputError(f"{kind.__name__} is not a model: it has no generate(request).")
-        self._instance = instance
+            raise InputError(f"{self._name} is not a model: it has no generate(request).")
         self._is_async = inspect.iscoroutinefunction(instance.generate)
+        self._threads: ThreadPoolExecutor | None = None
+        self._state: str | None = None
         declared = getattr(instance, "info", None)
         if not isinstance(declared, ModelInfo):
             declared = ModelInfo(concurrency=16 if self._is_async else 1)
         if origin is None:
-            attributes = None if declared.identity else _attributes_digest(instance)
-            origin = {"source": _code_digest(kind), "attributes": attributes}
-        identity = {"class": kind.__name__, **origin, **declared.identity}
+            self._state = None if declared.identity else _state_of(instance)
+            origin = {"source": class_digest(type(instance)), "state": self._state}
+        try:
+            identity = to_plain({"class": self._name, **origin, **declared.identity})
+        except TypeError as error:
+            raise InputError(f"the identity of {self._name}: {error}.") from None
         self.info = replace(declared, identity=identity)
 
     async def generate(self, request: Request) -> Reply:
-        if self._is_async:
-            reply = await self._instance.generate(request)
-        else:
-            reply = await asyncio.to_thread(self._instance.generate, request)
-        if not isinstance(reply, str | Reply):
+        try:
+            if self._is_async:
+                reply = await self._instance.generate(request)
+            else:
+                self._threads = self._threads or ThreadPoolExecutor(1024)
+                reply = await asyncio.wrap_future(
+                    self._threads.submit(self._instance.generate, request)
+                )
+        except SystemExit:
+            raise StopRunError(f"{self._name}.generate called sys.exit().") from None
+        reply = Reply(reply) if isinstance(reply, str) else reply
+        if not (isinstance(reply, Reply) and isinstance(reply.text, str) and reply.stop in _STOPS):
             raise StopRunError(
-                f"{type(self._instance).__name__}.generate returned a {type(reply).__name__}; "
-                "it must return a text or a Reply."
+                f"{self._name}.generate returned {reply!r:.80}. It must return a text, or a Reply "
+                f"whose text is a text and whose stop is one of {', '.join(_STOPS)}."
             )
-        return Reply(reply) if isinstance(reply, str) else reply
+        return reply
 
     async def aclose(self) -> None:
-        if hasattr(self._instance, "aclose"):
-            await self._instance.aclose()
+        threads, self._threads = self._threads, None
+        if threads:
+            threads.shutdown(wait=False, cancel_futures=True)
+        try:
+            if inspect.isawaitable(closing := getattr(self._instance, "aclose", lambda: None)()):
+                await closing
+        finally:
+            if self._state is not None:
+                _remember(self._instance, self._state)
+
+
+def _state_of(instance: object) -> str:
+    """What a run itself did to an object, such as counting its calls, does not make it another."""
+    found = Fingerprint(instance)
+    left, state = _left_as.get(id(instance), ("", ""))
+    if left == found.digest:
+        return state
+    if not found.opaque:
+        return found.digest
+    _log.warning(
+        "Warning: %s holds a %s, which may change its replies, so they are reused for this object "
+        "only. To resume with another, give it info = ModelInfo(identity={...}).",
+        *(type(instance).__name__, found.opaque[0]),
+    )
+    _remember(instance, state := secrets.token_hex(16))
+    return state
+
+
+def _remember(instance: object, state: str) -> None:
+    with suppress(TypeError):  # it has slots, so nothing would tell when its id is free again
+        weakref.finalize(instance, _left_as.pop, id(instance), None)
+        _left_as[id(instance)] = Fingerprint(instance).digest, state
 
 
 class PythonModel(OwnModel):
@@ -68,10 +122,11 @@ class PythonModel(OwnModel):
             instance = build(getattr(module, attribute), options=options, where=f"python:{name}")
         except MfmevalError:
             raise
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             raise InputError(f"python:{name}: {type(error).__name__}: {error}") from error
         source = digest_bytes(Path(module.__file__).read_bytes()) if module.__file__ else None
-        super().__init__(instance, {"source": source, "options": options})
+        code = class_digest(type(instance))  # its bases may be in other files
+        super().__init__(instance, {"source": source, "code": code, "options": options})
 
 
 class _FreshLoader(SourceFileLoader):
@@ -96,27 +151,3 @@ def _import(place: str) -> ModuleType:
         sys.path.append(str(path.parent))  # so that it can import the files beside it
     spec.loader.exec_module(module)
     return module
-
-
-def _code_digest(kind: type) -> str:
-    """Of the class's source, or of its compiled methods in a notebook, which keeps no source."""
-    try:
-        return digest_bytes(inspect.getsource(kind).encode())
-    except (OSError, TypeError):
-        codes = [f.__code__ for _, f in inspect.getmembers(kind, inspect.isfunction)]
-        return digest_bytes(repr([_describe(code) for code in codes]).encode())
-
-
-def _describe(code: Any) -> Any:
-    if isinstance(code, frozenset):
-        return sorted(map(repr, code))
-    if not inspect.iscode(code):
-        return code
-    return code.co_code, code.co_names, [_describe(constant) for constant in code.co_consts]
-
-
-def _attributes_digest(instance: object) -> str:
-    """Objects of one class with other settings must not share replies. One may be a key."""
-    attributes = getattr(instance, "__dict__", {}).items()
-    plain = {k: str(v) for k, v in attributes if isinstance(v, str | int | float | Path)}
-    return digest(plain)

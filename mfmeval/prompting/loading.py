@@ -7,11 +7,12 @@ from typing import Any, Literal
 
 from mfmeval.core import registry
 from mfmeval.core.errors import InputError, unknown
+from mfmeval.core.fingerprint import Fingerprint
 from mfmeval.core.hashing import digest
 from mfmeval.core.spec import build, format_spec, parse_spec
 from mfmeval.core.strategy import Strategy
 from mfmeval.prompting.strategy import TemplateStrategy
-from mfmeval.prompting.template import SUFFIX, Template, builtin_templates, load_template
+from mfmeval.prompting.template import SUFFIX, Settings, Template, builtin_templates, load_template
 
 MAX_FRAMES = 1024
 
@@ -28,6 +29,9 @@ class PromptOptions:
     temperature: float | None = None
     examples: str | None = None
     """The suite that few-shot examples come from, if not the one being run."""
+
+
+_SHARED = [field.name for field in fields(PromptOptions)]
 
 
 @dataclass(frozen=True)
@@ -53,30 +57,34 @@ def builtin_prompts() -> dict[str, str]:
 
 
 def load_prompt(spec: str | Strategy, *, frames: int | None = None, seed: int = 0) -> Prompt:
-    """`frames` is the run's setting, which a prompt's own replaces."""
+    """`frames` is the run's setting, which a prompt's option replaces."""
     if not isinstance(spec, str):
         name, given, strategy = getattr(spec, "__name__", type(spec).__name__), {}, spec
     else:
         name, given = parse_spec(spec)
-        common = {field.name for field in fields(PromptOptions)}
-        name, strategy, own_frames = _strategy(name, {k: given[k] for k in given.keys() - common})
-        frames = own_frames or frames
-    shared = {
-        field.name: given[field.name] for field in fields(PromptOptions) if field.name in given
-    }
+        own = {key: value for key, value in given.items() if key not in _SHARED}
+        name, strategy, own_frames = _strategy(name, own)
+        frames = frames or own_frames
+    shared = {key: given[key] for key in _SHARED if key in given}
     options = build(PromptOptions, options={"frames": frames} | shared, where=name)
     _check(name, options)
     shown = {key: value for key, value in given.items() if key not in shared}
     shown |= {k: v for k, v in vars(options).items() if v != getattr(PromptOptions, k)}
     shown |= {"seed": str(seed)} if seed else {}
     shown.pop("name", None)
-    settings = {"source": getattr(strategy, "source", ""), **shown}
+    if options.examples and not getattr(strategy, "shots", 0):
+        raise InputError(f"{name} shows no examples, so examples= needs shots=N.")
+    settings = {
+        "source": getattr(strategy, "source", None) or Fingerprint(strategy).digest,
+        **shown,
+    }
     return Prompt(options.name or format_spec(name, shown), strategy, options, settings)
 
 
 def _strategy(name: str, options: dict[str, str]) -> tuple[str, Strategy, int | None]:
     if name in registry.names("strategies"):
-        return name, build(registry.load("strategies", name), options=options, where=name), None
+        factory = registry.load("strategies", name)
+        return name, build(factory, options=options, where=name, shared=_SHARED), None
     builtin = {n: path for n, path in builtin_templates().items() if not n.startswith("_")}
     path = builtin.get(name) or Path(name).expanduser()
     if not path.is_file():
@@ -84,6 +92,7 @@ def _strategy(name: str, options: dict[str, str]) -> tuple[str, Strategy, int | 
             raise InputError(f"the template {name} does not exist.")
         known = [*builtin, *registry.names("strategies")]
         raise InputError(f"{unknown('prompt', name, known)} Or give a {SUFFIX} file's path.")
+    build(Settings, options=options, where=name, shared=_SHARED)  # the message names them all
     template = Template(path, **options)
     # A user's own `direct.jinja` must not pass for the built-in one.
     shown = path.name if name not in builtin and path.stem in builtin else path.stem

@@ -2,22 +2,23 @@
 
 import math
 import secrets
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextvars import ContextVar
 from functools import cache
 from typing import Any
 
-from jinja2 import StrictUndefined, Template
+from jinja2 import StrictUndefined, Template, nodes
 from jinja2.exceptions import SecurityError
 from jinja2.runtime import Context
 from jinja2.sandbox import ImmutableSandboxedEnvironment
+from jinja2.visitor import NodeTransformer
 
 from mfmeval.core.request import Image, Part, Visual
 
 MAX_OUTPUT = 1_000_000
 """Characters in one rendered template."""
 MAX_STEPS = 100_000
-"""The total length of its `range` loops."""
+"""The steps of all its loops together."""
 _MAX_BITS = 4096
 
 # Stands for a picture in rendered text. No case can hold it, and it never leaves this module.
@@ -35,7 +36,7 @@ _rendering: ContextVar[_Rendering] = ContextVar("rendering")
 
 def _place(value: Any) -> Any:
     if isinstance(value, str):
-        return value
+        return _bounded(value)
     pictures = value if isinstance(value, list | tuple) else [value]
     if not all(isinstance(picture, Visual | Image) for picture in pictures):
         return value
@@ -43,12 +44,35 @@ def _place(value: Any) -> Any:
     return _MARK * len(pictures)
 
 
-def _range(*bounds: int) -> range:
-    steps, rendering = range(*bounds), _rendering.get()
-    rendering.steps += len(steps)
-    if rendering.steps > MAX_STEPS:
-        raise SecurityError(f"its loops run more than {MAX_STEPS:,} times")
-    return steps
+def _counted(items: Iterable[Any]) -> Iterator[Any]:
+    rendering = _rendering.get()
+    for item in items:
+        rendering.steps += 1
+        if rendering.steps > MAX_STEPS:
+            raise SecurityError(f"its loops run more than {MAX_STEPS:,} times")
+        yield item
+
+
+def _bounded(value: Any) -> Any:
+    if isinstance(value, str | list | tuple) and len(value) > MAX_OUTPUT:
+        raise SecurityError(f"a value is longer than {MAX_OUTPUT:,} characters")
+    return value
+
+
+class _Guards(NodeTransformer):
+    """Counts the steps of every loop, and checks the size of whatever can grow."""
+
+    def generic_visit(self, node: nodes.Node, *args: Any, **kwargs: Any) -> nodes.Node:
+        node = super().generic_visit(node)
+        if isinstance(node, nodes.For):
+            node.iter = _through("_counted", node.iter)
+        if isinstance(node, nodes.Concat) or (isinstance(node, nodes.Filter) and node.node):
+            return _through("_bounded", node)
+        return node
+
+
+def _through(name: str, node: nodes.Node) -> nodes.Filter:
+    return nodes.Filter(node, name, [], [], None, None, lineno=node.lineno)
 
 
 class _Environment(ImmutableSandboxedEnvironment):
@@ -65,6 +89,9 @@ class _Environment(ImmutableSandboxedEnvironment):
                 raise SecurityError("a number is too large")
         return super().call_binop(context, operator, left, right)
 
+    def call(self, context: Context, target: Any, /, *args: Any, **kwargs: Any) -> Any:
+        return _bounded(super().call(context, target, *args, **kwargs))
+
 
 @cache
 def _environment() -> _Environment:
@@ -72,16 +99,15 @@ def _environment() -> _Environment:
         undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True, finalize=_place
     )
     environment.globals = {
-        "range": _range,
-        "dict": dict,
-        "namespace": environment.globals["namespace"],
+        name: environment.globals[name] for name in ("range", "dict", "namespace")
     }
+    environment.filters |= {"_counted": _counted, "_bounded": _bounded}
     del environment.filters["random"]  # the same case must always give the same request
     return environment
 
 
 def compile_template(body: str) -> Template:
-    return _environment().from_string(body)
+    return _environment().from_string(_Guards().visit(_environment().parse(body)))
 
 
 def render(template: Template, values: Mapping[str, Any]) -> list[Part]:

@@ -1,12 +1,15 @@
 """The strategy behind every template: ask once, or vote, or rotate the options."""
 
 import asyncio
+import re
 from collections import Counter
 from collections.abc import Awaitable, Iterable
 from dataclasses import replace
 from typing import TypeVar
 
 from mfmeval.core.case import Answer, shift_letters
+from mfmeval.core.errors import InputError
+from mfmeval.core.request import Request
 from mfmeval.core.strategy import Ask, Attempt, Question
 from mfmeval.prompting.template import Template
 
@@ -14,6 +17,10 @@ T = TypeVar("T")
 
 VOTING_TEMPERATURE = 0.7
 _ROTATED_KINDS = ("single_choice", "multi_choice")
+# Options such as "Both A and B" or "None of the above" would mean something else once rotated.
+_BY_POSITION = re.compile(
+    r"\b[A-H]\)?(?:,| and| or| nor| &) \(?[A-H]\b|(?i:\bof the (?:above|below)\b)"
+)
 
 
 class TemplateStrategy:
@@ -23,12 +30,15 @@ class TemplateStrategy:
         self.shots = template.settings.shots
 
     async def __call__(self, question: Question, ask: Ask) -> Attempt:
-        if self._template.settings.rotate and question.kind in _ROTATED_KINDS:
+        fixed = any(map(_BY_POSITION.search, question.choices))
+        if self._template.settings.rotate and question.kind in _ROTATED_KINDS and not fixed:
             return await self._rotate(question, ask)
         return await self._answer(question, ask)
 
     async def _answer(self, question: Question, ask: Ask) -> Attempt:
         request, votes = self._template.request(question), self._template.settings.votes
+        if self._template.settings.media:
+            _check_all_shown(question, request)
         if votes == 1:
             reply = await ask(request)
             answer = question.read(reply)
@@ -72,6 +82,12 @@ async def together(work: Iterable[Awaitable[T]]) -> list[T]:
             raise result
         results.append(result)
     return results
+
+
+def _check_all_shown(question: Question, request: Request) -> None:
+    shown = {part for part in request.parts() if not isinstance(part, str)}
+    if not shown.issuperset(question.media):
+        raise InputError("the template prints some of the case's media, but not all of them.")
 
 
 def _ballot(answer: Answer) -> str:

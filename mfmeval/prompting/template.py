@@ -1,11 +1,14 @@
 """Prompt templates: sandboxed Jinja with optional YAML front matter."""
 
+import re
 import traceback
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import Any
 
+from jinja2 import Template as Compiled
 from jinja2 import TemplateSyntaxError
 
 from mfmeval.core.case import letter
@@ -18,6 +21,7 @@ from mfmeval.core.tables import read_front_matter
 from mfmeval.prompting.sandbox import compile_template, render
 
 SUFFIX = ".jinja"
+_SINGLE_BRACES = re.compile(r"(?<!\{)\{ ?(question|choices|options|instruction|media) ?\}(?!\})")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,8 +60,12 @@ class Template:
             raise InputError(f"{path.name}: {problem}" for problem in problems)
         if not self._body.strip():
             raise InputError(f"{path}: the template is empty.")
+        if single := _SINGLE_BRACES.search(self._body):
+            line = self._body.count("\n", 0, single.start()) + 1
+            raise InputError(f"{self._at(line)}: write {single[0]} as {{{{ {single[1]} }}}}.")
         try:
             self._compiled = compile_template(self._body)
+            self._system = compile_template(self.settings.system or "")
         except TemplateSyntaxError as error:
             raise InputError(f"{self._at(error.lineno)}: {error.message}") from None
         except (RecursionError, SyntaxError, MemoryError):
@@ -76,6 +84,13 @@ class Template:
 
     def parts(self, question: Question, **extra: Any) -> tuple[Part, ...]:
         """The rendered message. The case's media come first, unless it prints pictures itself."""
+        parts = self._render(self._compiled, question, extra)
+        placed = any(not isinstance(part, str) for part in parts)
+        return parts if placed or not self.settings.media else (*question.media, *parts)
+
+    def _render(
+        self, body: Compiled, question: Question, extra: Mapping[str, Any]
+    ) -> tuple[Part, ...]:
         media = question.media if self.settings.media else ()
         options = (f"{letter(i)}. {choice}" for i, choice in enumerate(question.choices))
         values = {
@@ -90,18 +105,21 @@ class Template:
             **extra,
         }
         try:
-            parts = render(self._compiled, values)
+            parts = render(body, values)
         except Exception as error:
             frames = traceback.extract_tb(error.__traceback__)
             lines = [frame.lineno for frame in frames if frame.filename == "<template>"]
             raise InputError(f"{self._at(lines[-1] if lines else None)}: {error}") from None
-        placed = any(not isinstance(part, str) for part in parts)
-        return tuple(parts) if placed else (*media, *parts)
+        if any(v.digest in part for v in media for part in parts if isinstance(part, str)):
+            raise InputError(
+                f"{self.path}: media cannot be part of a text. Print them on their own."
+            )
+        return tuple(parts)
 
     def request(self, question: Question, **extra: Any) -> Request:
         """The request for a question. Its examples become earlier turns of the conversation."""
-        system = self.settings.system
-        messages = [Message("system", (system.strip(),))] if system else []
+        system = self._render(self._system, question, extra) if self.settings.system else ()
+        messages = [Message("system", system)] if system else []
         for example in question.examples:
             messages.append(Message("user", self.parts(example.question, **extra)))
             messages.append(Message("assistant", (example.reply,)))

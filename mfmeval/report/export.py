@@ -1,5 +1,6 @@
 """Writes a run in the format asked for."""
 
+import logging
 import os
 import re
 import sys
@@ -18,6 +19,8 @@ from mfmeval.report.page import Report, gather, to_html
 from mfmeval.store.run_store import FILE_NAME, RunStore, open_run
 
 REPORT_FILE = "report.html"
+
+log = logging.getLogger("mfmeval")
 
 
 def write_report(report: Report, path: Path) -> None:
@@ -65,7 +68,10 @@ def _submission(store: RunStore, folder: Path) -> None:
     if missing := int(results["status"].isin(INCOMPLETE).sum()):
         raise InputError(f"{missing:,} rows of the run are incomplete. Run it again first.")
     variants = results.groupby("variant", sort=False)
+    total = store.commands()[-1].get("suite_cases", 0)
     for name, own in variants:
+        if len(own) < total:
+            log.warning("Warning: %s has answered only %d of %d cases.", name, len(own), total)
         slug = re.sub(r"[^\w.=-]+", "-", str(name))[:100] + f"-{digest(name)[:6]}"
         place = folder / slug if len(variants) > 1 else folder
         place.mkdir(parents=True, exist_ok=True)

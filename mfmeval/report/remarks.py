@@ -18,6 +18,13 @@ def remarks(summary: "Summary") -> list[str]:
             found.append(
                 f"{v.variant} leaves out {count(v.outdated, 'case')} edited since it answered."
             )
+    found += [
+        f"Warning for {v.variant}: its rows were graded in different ways, by "
+        f"{' and '.join([*v.judges, *['exact match'] * bool(v.exact_match)])}. "
+        "Run all of its cases again with one judge."
+        for v in summary.variants
+        if len(v.judges) + bool(v.exact_match) > 1
+    ]
     if undecided := sum(v.exact_match for v in summary.variants):
         found.append(
             f"Scores are by exact match: the rules could not decide {undecided:,} of the replies, "

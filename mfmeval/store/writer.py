@@ -91,6 +91,10 @@ class RunWriter(RunStore):
         rows = ((r.path, r.stamp, r.digest, r.is_video) for r in records if r.path.isprintable())
         self.database.write_many("REPLACE INTO files VALUES (?, ?, ?, ?)", rows)
 
+    def complete_contents(self, contents: Iterable[tuple[int, str]]) -> None:
+        """Give cases whose media were out of reach their whole hashes, by row number."""
+        self.database.write_many("UPDATE OR IGNORE cases SET content = ?2 WHERE id = ?1", contents)
+
     def put_cases(self, cases: Sequence[SeenCase], retired: Iterable[int]) -> list[int]:
         """Make these the present versions of their cases. Returns their row numbers."""
         with self.database.transaction():

@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from mfmeval.core import registry
 from mfmeval.core.errors import InputError, unknown
@@ -18,6 +18,8 @@ from mfmeval.suites.case_file import is_blank, label
 MAX_REPEAT = 999
 
 _NAMES = ("model", "prompt")
+_OPTIONAL = [*_NAMES, "repeat", "status", "metrics"]  # the last two come with our own exports
+_STOPS: dict[str, Literal["length", "blocked"]] = {"truncated": "length", "blocked": "blocked"}
 
 
 def read_replies(spec: str | Path, suite: Suite) -> list[Recorded]:
@@ -31,7 +33,7 @@ def read_replies(spec: str | Path, suite: Suite) -> list[Recorded]:
         raise InputError(f"{path}: no such file or folder.")
     names = {key: options.pop(key) for key in _NAMES if key in options}
     try:
-        table = read_table(path, expect=["case_id", "reply"], optional=[*_NAMES, "repeat"])
+        table = read_table(path, expect=["case_id", "reply"], optional=_OPTIONAL)
     except InputError:
         if (imported := _imported(path, suite, options)) is None:
             raise
@@ -56,10 +58,15 @@ def _rows(table: Table) -> Iterator[tuple[str, Recorded | str]]:
         elif repeat is None:
             wanted = f"a whole number from 0 to {MAX_REPEAT}"
             yield table.where(index), f"repeat {row['repeat']!r:.40} should be {wanted}."
+        elif "rotations" in str(row.get("metrics")):
+            yield table.where(index), "a `circular` row cannot be scored from one of its replies."
+        elif (status := _text(row.get("status"))) == "error":
+            continue
         elif (reply := row["reply"]) == "" or not is_blank(reply):
             text = reply if isinstance(reply, str) else json.dumps(reply, ensure_ascii=False)
             model, prompt = (_text(row.get(key)) or None for key in _NAMES)
-            yield table.where(index), Recorded(case_id, text, model, prompt, repeat)
+            stop = _STOPS.get(status) or "end"
+            yield table.where(index), Recorded(case_id, text, model, prompt, repeat, stop)
 
 
 def _text(value: Any) -> str:

@@ -87,13 +87,42 @@ def test_a_suite_of_one_group_needs_examples_from_another(tmp_path):
 
 def test_blind_sends_no_media_and_a_template_can_place_them(tmp_path):
     (tmp_path / "late.jinja").write_text(
-        "---\nsystem: Be brief.\n---\n{{ question }} {{ media }} Go."
+        "---\nsystem: Give a {{ kind }}.\n---\n{{ question }} {{ media }} Go."
     )
     model = Scripted()
     mfmeval.run(write_sums(tmp_path, 1, pictures=True), model, ["blind", "late.jinja"])
     blind, late = model.requests
-    assert blind.images == []
+    assert (blind.images, late.messages[0].parts) == ([], ("Give a number.",))
     assert [type(part).__name__ for part in late.parts()] == ["str", "str", "Image", "str"]
+
+
+def test_a_template_cannot_drop_some_of_the_media(tmp_path):
+    write_sums(tmp_path, 2, pictures=True)
+    (tmp_path / "first.jinja").write_text("{{ media[0] }} {{ question }}")
+    with pytest.raises(mfmeval.InputError, match="not all of them"):
+        mfmeval.run(write_sums(tmp_path, 1, media=["0.png", "1.png"]), Scripted(), "first.jinja")
+
+
+@pytest.mark.parametrize("option", ["Both A and B", "None of the above"])
+def test_options_that_name_positions_are_not_rotated(tmp_path, option):
+    row = {"question": "Which?", "choices": ["x", "y", option], "answer": "C"}
+    run = mfmeval.run(write_cases(tmp_path, [row]), Scripted(lambda request: "C"), "circular")
+    assert (run.calls, *run.results.iloc[0][["score", "chance"]]) == (1, 1, 1 / 3)
+
+
+def test_two_functions_of_one_name_are_two_prompts(tmp_path):
+    def saying(answer):
+        async def fixed(question, ask):
+            return mfmeval.Attempt(await ask(mfmeval.Request.user(question.text)), answer)
+
+        return fixed
+
+    suite = write_sums(tmp_path, 1)
+    with pytest.raises(mfmeval.InputError, match="two different prompts"):
+        mfmeval.run(suite, Scripted(), [saying(1), saying(2)])
+    for answer in (1, 2):
+        rows = mfmeval.load_results(mfmeval.run(suite, Scripted(), saying(answer)))
+    assert list(zip(rows["prompt"], rows["score"], strict=True)) == [("fixed@1", 1), ("fixed", 0)]
 
 
 def test_braces_in_a_question_stay_text(tmp_path):
@@ -122,7 +151,9 @@ def test_a_function_is_a_strategy_and_its_calls_replay(tmp_path):
         "{{ 9 ** (9 ** 99) }}",
         "{{ 'x' | center(10**7) | length }}",
         "{{ 'x'.ljust(10**7) | length }}",
-        "{% set n = namespace(s='x') %}{% for _ in range(99) %}{% set n.s = n.s~n.s %}{% endfor %}",
+        "{% set n = namespace(s=1) %}{% for _ in range(99) %}{% set n.s = n.s~n.s %}{% endfor %}",
+        "Q: {question}",
+        "{{ 'See ' ~ media[0] }}",
         "{% for a in range(99999) %}{% for b in range(99999) %}{% endfor %}{% endfor %}",
         "{% set s = 'x' * 999999 %}{% for a in s %}{% for b in s %}{% endfor %}{% endfor %}",
         "{% macro f() %}{{ f() }}{% endmacro %}{{ f() }}",
@@ -133,7 +164,7 @@ def test_a_function_is_a_strategy_and_its_calls_replay(tmp_path):
 def test_a_template_that_is_broken_or_boundless_is_refused_by_name(tmp_path, body):
     (tmp_path / "bad.jinja").write_text(body)
     with pytest.raises(mfmeval.InputError, match=r"bad\.jinja"):
-        mfmeval.run(write_sums(tmp_path, 1), Scripted(), "bad.jinja")
+        mfmeval.run(write_sums(tmp_path, 1, pictures=True), Scripted(), "bad.jinja")
 
 
 @given(st.text(alphabet="ab,=\"' :-", max_size=30))

@@ -1,0 +1,81 @@
+"""Users' own classes as models."""
+
+import sys
+import threading
+
+import pytest
+
+import mfmeval
+from tests.support.sums import asked, write_sums
+
+
+class Adder:
+    def __init__(self, **held):
+        self.held, self.calls = held, 0
+
+    def generate(self, request):
+        self.calls += 1
+        return str(asked(request.text) + self.held["step"])
+
+
+@pytest.fixture
+def run(tmp_path):
+    suite = write_sums(tmp_path, 4)
+    return lambda model, **settings: mfmeval.run(suite, model, out=tmp_path / "out", **settings)
+
+
+def outcome(done):
+    return done.calls, done.results["score"].mean()
+
+
+def test_objects_share_replies_only_while_they_hold_the_same_values(run):
+    model = Adder(step=1)
+    assert [outcome(run(m)) for m in (model, model, Adder(step=1))] == [(4, 1), (0, 1), (0, 1)]
+    model.held["step"] = 5
+    assert outcome(run(model)) == (4, 0)
+    with pytest.raises(mfmeval.InputError, match="two different models"):
+        run([Adder(step=1), Adder(step=2)])
+
+
+def test_an_object_that_cannot_be_looked_into_shares_replies_with_no_other(run, caplog):
+    first, second = Adder(step=1, net=threading.Lock()), Adder(step=1, net=threading.Lock())
+    assert [run(model).calls for model in (first, first, second)] == [4, 0, 4]
+    assert "ModelInfo(identity" in caplog.text
+
+
+def test_a_class_with_no_source_is_known_by_its_inherited_code(run):
+    for reply, calls in (("1", 4), ("1", 0), ("2", 4)):
+        cell = {"__name__": "notebook"}
+        exec(f"class A:\n def generate(s, r): return '{reply}'\nclass B(A): pass", cell)  # noqa: S102
+        assert run(cell["B"]()).calls == calls
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [sys.exit, lambda: None, lambda: mfmeval.Reply(None), lambda: mfmeval.Reply("1", "stop")],
+)
+def test_exiting_or_returning_no_reply_stops_the_run_by_name(run, answer):
+    class Odd:
+        def generate(self, request):
+            return answer()
+
+    done = run(Odd())
+    assert (done.complete, done.calls, "Odd.generate" in done.stopped) == (False, 0, True)
+
+
+def test_a_plain_generate_runs_as_many_at_once_as_asked(run):
+    together = threading.Barrier(40, timeout=60)
+
+    class Waiting:
+        info = mfmeval.ModelInfo(identity={"name": "waiting"})
+
+        def generate(self, request):
+            return str(together.wait())
+
+    assert run(Waiting(), repeats=10, concurrency=40).complete
+
+
+def test_a_secret_is_refused_as_an_option(run):
+    with pytest.raises(mfmeval.InputError, match="would be stored") as raised:
+        run("python:mine.py:Mine,token=hunter2")
+    assert "hunter2" not in str(raised.value)
