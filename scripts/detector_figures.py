@@ -36,7 +36,7 @@ def main():
     parser.add_argument("--also", nargs="*", default=[], metavar="SUITE")
     options = parser.parse_args()
     train = mfmeval.load_suite(options.clips / "train")
-    tests = [mfmeval.load_suite(spec) for spec in (options.clips / "test", *options.also)]
+    tests = {spec: mfmeval.load_suite(spec) for spec in (options.clips / "test", *options.also)}
     lines = ["| Detector | Suite | Clips | " + " | ".join(METRICS) + " |", "|---" * 7 + "|"]
     for method, view in (("mist", None), ("s3r", None), ("mist", first_frames)):
         name = f"{method}-style" + ("-first-frame" if view else "")
@@ -44,16 +44,16 @@ def main():
         if not folder.exists():
             fit_detector(method, view(train) if view else train, folder)
             print(f"{name}: trained in {time.process_time() - began:.0f} CPU-s", flush=True)
-        for number, test in enumerate(tests):
+        for number, (spec, test) in enumerate(tests.items()):
             suite, began = view(test) if view else test, time.process_time()
             out = options.out / f"run-{number}-{suite.name}"
             run = mfmeval.run(suite, f"detector:{folder},name={name}", "direct", out=out)
             if not run.complete:
                 raise SystemExit(f"{out} is incomplete.")
-            print(f"{name}: ran on {suite.name} in {time.process_time() - began:.0f} CPU-s")
+            print(f"{name}: ran on {spec} in {time.process_time() - began:.0f} CPU-s")
             (variant,) = (v for v in run.summary.variants if v.model == name)
             cells = " | ".join(cell(variant.metrics.get(metric)) for metric in METRICS)
-            lines.append(f"| {name} | {test.name} | {len(test.cases)} | {cells} |")
+            lines.append(f"| {name} | {spec} | {len(test.cases)} | {cells} |")
     print("\n".join(lines))
 
 
