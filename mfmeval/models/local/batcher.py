@@ -11,7 +11,7 @@ import torch
 
 from mfmeval.core.errors import CaseError
 from mfmeval.core.request import Reply, Request
-from mfmeval.models.local.features import TensorCache, remember_features
+from mfmeval.models.local.features import TensorCache, remember_features, remember_pixels
 from mfmeval.models.local.network import Network
 from mfmeval.models.local.sharing import Row, SharedDecoder
 from mfmeval.models.local.turn import Turn
@@ -51,6 +51,9 @@ class Batcher:
         self._active: list[tuple[_Job, Row]] = []
         if network.sees:
             remember_features(network.model, self._features)
+        images = getattr(network.processor, "image_processor", None)
+        if hasattr(images, "preprocess"):
+            remember_pixels(images, self._features)
 
     @property
     def busy(self) -> bool:

@@ -5,8 +5,9 @@ from collections import OrderedDict
 from collections.abc import Hashable, Iterator
 from typing import Any
 
+import PIL.Image
 import torch
-from torch.utils._pytree import tree_leaves, tree_map
+from torch.utils._pytree import tree_flatten, tree_leaves, tree_map
 
 
 class TensorCache:
@@ -46,10 +47,30 @@ class TensorCache:
 
 
 def fingerprint(value: Any) -> str:
+    if isinstance(value, PIL.Image.Image):
+        return f"{value.mode}{value.size}{hashlib.sha256(value.tobytes()).hexdigest()[:32]}"
     if not torch.is_tensor(value):
         return repr(value)
     data = value.contiguous().flatten().view(torch.uint8).cpu().numpy()
     return f"{tuple(value.shape)}{hashlib.sha256(data).hexdigest()[:32]}"
+
+
+def remember_pixels(image_processor: Any, cache: TensorCache) -> None:
+    """Resize and normalise the same pictures once. It can cost as much as a short reply."""
+    preprocess = image_processor.preprocess
+
+    def remembering(*args: Any, **kwargs: Any) -> Any:
+        leaves, layout = tree_flatten((args, kwargs))
+        if not all(isinstance(leaf, PIL.Image.Image | str | int | float | None) for leaf in leaves):
+            return preprocess(*args, **kwargs)
+        key = (str(layout), *map(fingerprint, leaves))
+        if (held := cache.get(key)) is None:
+            output = preprocess(*args, **kwargs)
+            cache.put(key, held := (type(output), dict(output)))
+        # A copy, because processors take it apart.
+        return held[0](tree_map(lambda x: x.clone() if torch.is_tensor(x) else x, held[1]))
+
+    image_processor.preprocess = remembering
 
 
 def remember_features(model: Any, cache: TensorCache) -> None:

@@ -1,0 +1,133 @@
+"""Times `hf:` against a plain `generate` loop: 4 questions and 3 prompts for each picture.
+
+    python -m scripts.benchmark_local [--model NAME] [--pictures N] [--max-tokens N]
+
+Ours is a whole `mfmeval.run`, with its store and scoring. The loop gets the same requests and the
+same image settings, and is not charged for building them. Both are charged for loading the weights.
+"""
+
+import argparse
+import json
+import random
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import PIL.Image
+import PIL.ImageDraw
+import transformers
+
+import mfmeval
+from mfmeval.core.request import Reply, Request
+from mfmeval.media.encode import to_pil
+from mfmeval.models.loading import load_model
+
+T = TypeVar("T")
+
+PROMPTS = ["direct", "cot", "json"]
+COLOURS = ["red", "green", "blue", "yellow"]
+TARGET = 5
+
+
+def write_suite(folder: Path, pictures: int) -> Path:
+    cases = []
+    for number in range(pictures):
+        draw = random.Random(number)
+        ball, box = draw.sample(COLOURS, 2)
+        x, y = draw.randrange(20, 80), draw.randrange(40, 200)
+        picture = PIL.Image.new("RGB", (512, 384), "white")
+        pen = PIL.ImageDraw.Draw(picture)
+        pen.ellipse((x, y, x + 140, y + 140), fill=ball)
+        pen.rectangle((x + 260, y, x + 400, y + 140), fill=box)
+        picture.save(folder / f"{number}.png")
+        cases += [
+            {"media": [f"{number}.png"], **question}
+            for question in (
+                {"question": "What colour is the circle?", "choices": COLOURS, "answer": ball},
+                {"question": "What colour is the square?", "choices": COLOURS, "answer": box},
+                {"question": "Is the circle to the left of the square?", "answer": "yes"},
+                {"question": "How many shapes are there?", "kind": "number", "answer": 2},
+            )
+        ]
+    (folder / "cases.jsonl").write_text("\n".join(map(json.dumps, cases)))
+    return folder / "cases.jsonl"
+
+
+class Recorded:
+    """The adapter, keeping each request with its reply."""
+
+    def __init__(self, spec: str) -> None:
+        self._model: Any = load_model(spec).model
+        self.info, self.aclose = self._model.info, self._model.aclose
+        self.calls: list[tuple[Request, Reply]] = []
+
+    async def generate(self, request: Request) -> Reply:
+        reply: Reply = await self._model.generate(request)
+        self.calls.append((request, reply))
+        return reply
+
+
+def plain_loop(name: str, calls: list[tuple[Request, Reply]]) -> list[str]:
+    notes = calls[0][1].notes
+    settings = {
+        key: notes[key] for key in ("do_image_splitting", "crop_to_patches") if key in notes
+    }
+    processor = transformers.AutoProcessor.from_pretrained(name, **settings)
+    model = transformers.AutoModelForImageTextToText.from_pretrained(
+        name, dtype=notes["dtype"], device_map="auto"
+    )
+    texts = []
+    for request, _ in calls:
+        content = [{"type": "image", "image": to_pil(image)} for image in request.images]
+        inputs = processor.apply_chat_template(
+            [{"role": "user", "content": [*content, {"type": "text", "text": request.text}]}],
+            add_generation_prompt=True,
+            tokenize=True,
+            return_dict=True,
+            return_tensors="pt",
+        ).to(model.device, dtype=model.dtype)
+        output = model.generate(**inputs, max_new_tokens=request.max_tokens, do_sample=False)
+        said = output[0, inputs["input_ids"].shape[1] :]
+        texts.append(processor.decode(said, skip_special_tokens=True).strip())
+    return texts
+
+
+def timed(work: Callable[[], T]) -> tuple[T, float, float]:
+    wall, cpu = time.perf_counter(), time.process_time()
+    return work(), time.perf_counter() - wall, time.process_time() - cpu
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--model", default="HuggingFaceTB/SmolVLM-256M-Instruct")
+    parser.add_argument("--pictures", type=int, default=3)
+    parser.add_argument("--max-tokens", type=int, default=32)
+    args = parser.parse_args()
+    # Imports and downloads are neither side's.
+    transformers.AutoProcessor.from_pretrained(args.model)
+    transformers.AutoModelForImageTextToText.from_pretrained(args.model, device_map="auto")
+
+    ours = Recorded(f"hf:{args.model}")
+    prompts = [f"{prompt},max_tokens={args.max_tokens}" for prompt in PROMPTS]
+    with tempfile.TemporaryDirectory() as folder:
+        suite, out, run = write_suite(Path(folder), args.pictures), Path(folder, "run"), mfmeval.run
+        done, *our_time = timed(lambda: run(suite, ours, prompts, out=out, progress=False))
+    if not done.complete:
+        raise SystemExit("The run is incomplete.")
+    texts, *loop_time = timed(lambda: plain_loop(args.model, ours.calls))
+
+    same = sum(text == reply.text for text, (_, reply) in zip(texts, ours.calls, strict=True))
+    tokens = sum(reply.output_tokens or 0 for _, reply in ours.calls) / len(texts)
+    print(f"{args.model}: {len(texts)} requests, {tokens:.1f} tokens a reply, {same} the same")
+    for clock, loop, own in zip(("wall", "CPU"), loop_time, our_time, strict=True):
+        print(
+            f"{clock}: loop {loop:.1f} s, mfmeval {own:.1f} s, {loop / own:.1f}x (aim: {TARGET}x)"
+        )
+    return 0 if same == len(texts) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
