@@ -1,18 +1,18 @@
 """Times `compare`, `audit` and the summary on large inputs, each in a process of its own.
 
-    python scripts/benchmark_analysis.py [--size 100000] [--keep FOLDER]
+    python -m scripts.benchmark_analysis [--size 100000] [--keep FOLDER]
 
 Run it from a clone: the runs are written by a helper of the tests.
 """
 
 import argparse
-import os
 import subprocess
 import sys
 import tempfile
-import time
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
+
+from scripts.measuring import MFMEVAL, measure
 
 SUMMARY = (
     "import sys, time, scipy.special; from mfmeval.analysis.summary import summarize;"
@@ -42,16 +42,9 @@ def write_inputs(folder, size):
         table.assign(item=rows, group=rows // 5, part=rows % 5).to_csv(folder / f"{name}.csv")
 
 
-def measure(name, arguments):
-    start = time.perf_counter()
-    child = subprocess.Popen(
-        [sys.executable, "-m", "mfmeval", *arguments], stdout=subprocess.DEVNULL
-    )
-    _, status, usage = os.wait4(child.pid, 0)
-    if status:
-        sys.exit(f"{name} failed")
-    wall, cpu = time.perf_counter() - start, usage.ru_utime + usage.ru_stime
-    print(f"| {name} | {wall:.1f} | {cpu:.1f} | {usage.ru_maxrss / 1024:.0f} |", flush=True)
+def show(name, arguments):
+    found = measure([*MFMEVAL, *arguments])
+    print(f"| {name} | {found} |", flush=True)
 
 
 def main():
@@ -65,11 +58,11 @@ def main():
             with ProcessPoolExecutor(1) as pool:  # a child's peak memory starts at its parent's
                 pool.submit(write_inputs, folder, options.size).result()
         print("| Command | Wall s | CPU s | Peak MiB |\n|---|--:|--:|--:|")
-        measure("`compare --json`, 4 prompts, 2 tags", ["compare", folder / "run", "--json"])
+        show("`compare --json`, 4 prompts, 2 tags", ["compare", folder / "run", "--json"])
         columns = ["--human", "h*", "--judge", "j*"]
         for name, by in (("grades", ["--by", "part"]), ("continuous", [])):
             title = f"`{' '.join(['audit', *by])}`, 3 humans, 2 judges, {name}"
-            measure(title, ["audit", folder / f"{name}.csv", *columns, *by])
+            show(title, ["audit", folder / f"{name}.csv", *columns, *by])
         spent = subprocess.check_output(
             [sys.executable, "-c", SUMMARY, folder / "small"], text=True
         )

@@ -8,7 +8,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from measuring import MFMEVAL, calls_to, measure, served
+from scripts.measuring import MFMEVAL, calls_to, measure, served
 
 PEERS = Path(__file__).resolve().parent / "peers"
 IN_FLIGHT = 64

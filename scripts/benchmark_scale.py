@@ -6,7 +6,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from measuring import MFMEVAL, calls_to, measure, served
+from scripts.measuring import MFMEVAL, calls_to, measure, served
 
 WORKLOADS = Path(__file__).parent / "peers/workloads.py"
 

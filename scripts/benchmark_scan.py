@@ -9,16 +9,14 @@ fault is misplaced by more than a window, the scan is under 10 times real time, 
 
 import argparse
 import json
-import os
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import av
 import numpy as np
 
+from scripts.measuring import MFMEVAL, measure
 from tests.support.recordings import observer, paint
 from tests.support.servers import OpenAIServer
 
@@ -72,13 +70,8 @@ def record(folder, minutes):
 
 def scan(video, model, out):
     """The scan's document, with its wall seconds, CPU seconds and peak MiB."""
-    command = [sys.executable, "-m", "mfmeval", "scan", video, "-m", model, "--out", out, "--json"]
-    started, key = time.perf_counter(), {"OPENAI_API_KEY": "unused"}
-    with subprocess.Popen(command, stdout=subprocess.PIPE, env=os.environ | key) as process:
-        printed = process.stdout.read()
-        usage = os.wait4(process.pid, 0)[2]
-    wall, cpu = time.perf_counter() - started, usage.ru_utime + usage.ru_stime
-    return json.loads(printed), wall, cpu, usage.ru_maxrss / 1024
+    found = measure([*MFMEVAL, "scan", video, "-m", model, "--out", out, "--json"], codes=(0, 1, 3))
+    return json.loads(found.output), found.wall, found.cpu, found.mib
 
 
 def main():

@@ -1,7 +1,7 @@
 """Trains both detectors on a generated suite's training side, and scores them on other clips.
 
     mfmeval generate physics --out clips --count 306 --seed 1
-    python scripts/detector_figures.py clips --out figures [--also SUITE ...]
+    python -m scripts.detector_figures clips --out figures [--also SUITE ...]
 
 The control is trained and scored on each clip's first frame alone.
 """

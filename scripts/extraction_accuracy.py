@@ -1,6 +1,6 @@
 """Measures the answer extractor on labelled replies of real models.
 
-Usage: python scripts/extraction_accuracy.py FOLDER [--misses]
+Usage: python -m scripts.extraction_accuracy FOLDER [--misses]
 
 FOLDER holds */records.jsonl. A hash of each record's id puts it in the half that the rules were
 tuned on or in the half that was held out. --misses lists misread records of the tuning half only.

@@ -1,7 +1,7 @@
 """Replays recorded actions in the two puzzle simulators, and counts the outcomes that match.
 
-python scripts/replay_puzzles.py phyre DIR           DIR has the tasks and random_attempts.csv
-python scripts/replay_puzzles.py virtual-tools DIR   DIR is the authors' repository
+python -m scripts.replay_puzzles phyre DIR           DIR has the tasks and random_attempts.csv
+python -m scripts.replay_puzzles virtual-tools DIR   DIR is the authors' repository
 """
 
 import sys

@@ -1,6 +1,6 @@
 """How often mfmeval's 95% intervals hold the truth, and how often equal prompts seem to differ.
 
-    python scripts/simulate_coverage.py [--replications 10000]
+    python -m scripts.simulate_coverage [--replications 10000]
 
 Scores come from a normal latent value, of which the group explains a stated share, so every true
 mean is known exactly. The exit code is 1 if a design inside the supported range misses its target.

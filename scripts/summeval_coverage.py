@@ -1,6 +1,6 @@
 """How often the corrected score, from a tenth of SummEval's human labels, holds the mean of all.
 
-    python scripts/summeval_coverage.py summeval.csv [--draws 1000]
+    python -m scripts.summeval_coverage summeval.csv [--draws 1000]
 
 The table has the columns item (DOCUMENT__SYSTEM__ASPECT), human:* and judge:gpt-4o. Its ratings are
 those published with the alternative-annotator test (Calderon, Reichart and Dror, 2025).

@@ -17,6 +17,7 @@ from mfmeval.analysis.ratings import Ratings, Scale
 from mfmeval.analysis.ratings_run import read_run_ratings
 from mfmeval.analysis.ratings_table import Columns, read_ratings_table
 from mfmeval.core.errors import InputError
+from mfmeval.core.paths import user_path
 from mfmeval.stats.alt_test import MIN_ITEMS, AltTest, alt_test
 from mfmeval.stats.bootstrap import one_thread
 from mfmeval.store.run_store import open_run
@@ -128,7 +129,7 @@ def audit(
     if not 0 <= epsilon < 1:
         raise InputError("--epsilon must be at least 0 and below 1. Use 0.2 for experts.")
     columns = Columns(_several(human), _several(judge), item, group, _several(by))
-    given = source if isinstance(source, pd.DataFrame) else Path(source).expanduser()
+    given = source if isinstance(source, pd.DataFrame) else user_path(source)
     if isinstance(given, pd.DataFrame) or _is_table(given, columns):
         if labels or probe:
             raise InputError("--labels and --probe need a run, and this is a table.")
@@ -137,7 +138,7 @@ def audit(
     if columns.humans or columns.judges or item or group:
         raise InputError(f"{given} is a run. --human, --judge, --item and --group are for tables.")
     with open_run(given) as store:
-        sheets = [Path(path).expanduser() for path in _several(labels)]
+        sheets = [user_path(path) for path in _several(labels)]
         ratings = read_run_ratings(store, sheets, columns.by)
         if not len(ratings.value) and not probe:
             raise InputError(

@@ -55,7 +55,7 @@ def _what_was_done(run: "Run") -> Iterator[str]:
     yield f"Made {count(run.calls, 'new model call')}{price}."
     if account.changed:
         yield f"The score of {count(account.changed, 'row')} changed."
-    yield f"The run is in {run.path}."
+    yield f"The run is in {run.path}: open its report.html, or use `mfmeval view`."
 
 
 def _what_went_wrong(run: "Run") -> Iterator[str]:

@@ -11,6 +11,7 @@ from mfmeval.cli.console import say, show_json, warn
 from mfmeval.cli.figures import Footnotes, section, sentence
 from mfmeval.core.figures import MISSING, count, number
 from mfmeval.core.jsontext import to_plain
+from mfmeval.core.paths import user_path
 
 if TYPE_CHECKING:
     from mfmeval.benchmarks.profile import Facet, ModelProfile, Profile
@@ -63,8 +64,8 @@ def _draw(found: "Profile", path: Path) -> Path:
 
     axes = [facet.name for facet in found.models[0].facets]
     series = {model.model: [facet.skill for facet in model.facets] for model in found.models}
-    path.expanduser().parent.mkdir(parents=True, exist_ok=True)
-    return save(radar("Skill above chance", axes, series), path.expanduser())
+    user_path(path).parent.mkdir(parents=True, exist_ok=True)
+    return save(radar("Skill above chance", axes, series), user_path(path))
 
 
 def _show(model: "ModelProfile") -> None:

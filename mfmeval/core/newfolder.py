@@ -7,12 +7,13 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from mfmeval.core.errors import InputError
+from mfmeval.core.paths import user_path
 
 
 @contextmanager
 def new_folder(out: str | os.PathLike[str]) -> Iterator[Path]:
     """A scratch folder, whose contents move into `out` if the block ends without an error."""
-    folder = Path(out).expanduser()
+    folder = user_path(out)
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise InputError(f"{folder} is not an empty folder. Name a new one, or empty it first.")
     folder.mkdir(parents=True, exist_ok=True)

@@ -9,6 +9,7 @@ from types import NoneType, UnionType
 from typing import Any, Literal, TypeVar, Union, get_args, get_origin
 
 from mfmeval.core.errors import InputError, unknown
+from mfmeval.core.paths import user_path
 
 T = TypeVar("T")
 
@@ -116,7 +117,7 @@ def _convert(value: Any, wanted: Any) -> Any:
             raise ValueError(f"one of {', '.join(allowed)}")
         return allowed[text.lower()]
     if wanted is Path:
-        return Path(text).expanduser()
+        return user_path(text)
     if wanted not in _EXPECTED:
         return value
     try:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from mfmeval.core.errors import InputError
 from mfmeval.core.hashing import digest
+from mfmeval.core.paths import user_path
 from mfmeval.core.results import same_content
 from mfmeval.core.suite import Suite
 from mfmeval.engine.seeing import see
@@ -37,7 +38,7 @@ def source_of(suite: Suite) -> str:
 def find_folder(suite: Suite, out: str | os.PathLike[str] | None) -> Folder:
     """Reads, but creates nothing. Raises if `out` holds a run of another suite."""
     if out is not None:
-        out = Path(out).expanduser()
+        out = user_path(out)
         if out.is_file():
             raise InputError(f"{out} is a file. --out names the run's folder.")
         folder, other = _inspect(out, suite, chosen=True)

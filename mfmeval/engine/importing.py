@@ -3,12 +3,12 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import partial
-from pathlib import Path
 from typing import Literal
 
 from mfmeval.core.errors import CaseError, InputError
 from mfmeval.core.hashing import digest
 from mfmeval.core.model import Model
+from mfmeval.core.paths import user_path
 from mfmeval.core.request import Reply, Request
 from mfmeval.core.spec import parse_spec
 from mfmeval.core.strategy import Attempt
@@ -47,7 +47,7 @@ class Import:
             problems += self.material.media_problems()
         Problems(problems + self._panel.faults(self.material.chosen)).check()
         self._settings = settings
-        self._file = Path(parse_spec(replies)[0]).expanduser().resolve()
+        self._file = user_path(parse_spec(replies)[0]).resolve()
         self._columns: dict[tuple[str, str, int], dict[str, Recorded]] = defaultdict(dict)
         for one in recorded:
             column = one.model or self._file.stem, one.prompt or DEFAULT_PROMPT, one.repeat

@@ -22,6 +22,7 @@ from mfmeval.core.fingerprint import Fingerprint, class_digest
 from mfmeval.core.hashing import digest_bytes
 from mfmeval.core.jsontext import to_plain
 from mfmeval.core.model import ModelInfo
+from mfmeval.core.paths import user_path
 from mfmeval.core.request import Reply, Request
 from mfmeval.core.spec import build
 
@@ -139,7 +140,7 @@ class _FreshLoader(SourceFileLoader):
 def _import(place: str) -> ModuleType:
     if not place.endswith(".py"):
         return importlib.import_module(place)
-    path = Path(place).expanduser().resolve()
+    path = user_path(place).resolve()
     if not path.is_file():
         raise InputError(f"the model's file {place} does not exist.")
     source = path.read_bytes()

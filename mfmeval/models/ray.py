@@ -14,6 +14,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from mfmeval.core.errors import InputError, RetryError, StopRunError
+from mfmeval.core.paths import user_path
 from mfmeval.core.registry import require
 from mfmeval.core.request import Reply, Request, Video
 from mfmeval.core.spec import parse_spec
@@ -102,7 +103,7 @@ class _Source:
         """Whether the workers do the work themselves, and do not just call a service."""
         self.wants_gpus = self.computes and options.get("device") != "cpu"
         self._written = name.rpartition(":")[0] if self.loaded.provider == "python" else name
-        path = Path(self._written).expanduser()
+        path = user_path(self._written)
         has_files = self.loaded.provider == "python" or info.local
         self.path = path.resolve() if has_files and path.exists() else None
 

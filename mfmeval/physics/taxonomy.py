@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from mfmeval.core.errors import InputError, unknown
+from mfmeval.core.paths import user_path
 from mfmeval.core.resources import DATA
 from mfmeval.core.tables import read_json
 
@@ -65,7 +66,7 @@ def load_taxonomy(path: Path | str | None = None) -> Taxonomy:
 
     A category with a built-in id takes that one's place.
     """
-    return _built_in() if path is None else _merged(read_json(Path(path).expanduser()), str(path))
+    return _built_in() if path is None else _merged(read_json(user_path(path)), str(path))
 
 
 def taxonomy_of(context: Mapping[str, Any]) -> Taxonomy:

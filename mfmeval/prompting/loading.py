@@ -2,13 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
-from pathlib import Path
 from typing import Any, Literal
 
 from mfmeval.core import registry
 from mfmeval.core.errors import InputError, unknown
 from mfmeval.core.fingerprint import Fingerprint
 from mfmeval.core.hashing import digest
+from mfmeval.core.paths import user_path
 from mfmeval.core.spec import build, format_spec, parse_spec
 from mfmeval.core.strategy import Strategy
 from mfmeval.prompting.strategy import TemplateStrategy
@@ -58,8 +58,9 @@ def builtin_prompts() -> dict[str, str]:
 
 def load_prompt(spec: str | Strategy, *, frames: int | None = None, seed: int = 0) -> Prompt:
     """`frames` is the run's setting, which a prompt's option replaces."""
+    given: dict[str, str] = {}
     if not isinstance(spec, str):
-        name, given, strategy = getattr(spec, "__name__", type(spec).__name__), {}, spec
+        name, strategy = getattr(spec, "__name__", type(spec).__name__), spec
     else:
         name, given = parse_spec(spec)
         own = {key: value for key, value in given.items() if key not in _SHARED}
@@ -86,7 +87,7 @@ def _strategy(name: str, options: dict[str, str]) -> tuple[str, Strategy, int | 
         factory = registry.load("strategies", name)
         return name, build(factory, options=options, where=name, shared=_SHARED), None
     builtin = {n: path for n, path in builtin_templates().items() if not n.startswith("_")}
-    path = builtin.get(name) or Path(name).expanduser()
+    path = builtin.get(name) or user_path(name)
     if not path.is_file():
         if path.suffix or len(path.parts) > 1:
             raise InputError(f"the template {name} does not exist.")

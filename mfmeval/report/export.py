@@ -12,6 +12,7 @@ from typing import TextIO
 from mfmeval.analysis.metrics import benchmark_of
 from mfmeval.core.errors import InputError, unknown
 from mfmeval.core.hashing import digest
+from mfmeval.core.paths import user_path
 from mfmeval.core.results import INCOMPLETE, LARGE_COLUMNS
 from mfmeval.plots.render import save
 from mfmeval.report import rows, tables
@@ -102,7 +103,7 @@ def export(
     """
     if format not in _TEXTS | _FILES:
         raise InputError(unknown("format", format, _TEXTS | _FILES))
-    path = None if out is None else Path(out).expanduser()
+    path = None if out is None else user_path(out)
     if path is not None:
         if path.name == FILE_NAME:
             raise InputError(f"{path} is the name of a run's store. Choose another --out.")

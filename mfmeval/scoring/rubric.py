@@ -13,6 +13,7 @@ from jinja2 import TemplateSyntaxError, meta
 from mfmeval.core.case import Case
 from mfmeval.core.errors import InputError, unknown
 from mfmeval.core.hashing import digest
+from mfmeval.core.paths import user_path
 from mfmeval.core.resources import PROMPTS
 from mfmeval.core.spec import build, format_spec, parse_spec
 from mfmeval.core.tables import read_front_matter
@@ -83,7 +84,7 @@ def load_rubric(spec: str | Path, folder: Path = Path()) -> Rubric:
     """The rubric `NAME[,key=value...]`: a built-in one, or a file relative to `folder`."""
     name, options = parse_spec(spec) if isinstance(spec, str) else (str(spec), {})
     builtin = _builtin_paths()
-    path = builtin.get(name) or folder / os.path.expanduser(name.replace("\\", "/"))
+    path = builtin.get(name) or folder / user_path(name.replace("\\", "/"))
     if not os.path.isfile(path):
         if path.suffix or "/" in name:
             raise InputError(f"the rubric {path} does not exist.")

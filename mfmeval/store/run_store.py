@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from mfmeval.core.case import Case, Media
 from mfmeval.core.errors import InputError
+from mfmeval.core.paths import user_path
 from mfmeval.core.request import Image, Reply, Visual
 from mfmeval.core.results import COLUMNS
 from mfmeval.media.library import FileRecord
@@ -34,7 +35,7 @@ FILE_NAME = "run.db"
 
 def open_run(path: str | os.PathLike[str]) -> "RunStore":
     """Open a run's folder, or its `run.db`, also while another process is writing to it."""
-    given = Path(path).expanduser()
+    given = user_path(path)
     file = given if given.is_file() else given / FILE_NAME
     if not file.is_file():
         near = [found.parent for found in sorted(given.glob(f"*/{FILE_NAME}"))]

@@ -13,6 +13,7 @@ from mfmeval.core import registry
 from mfmeval.core.case import Case, Media
 from mfmeval.core.errors import InputError
 from mfmeval.core.hashing import digest
+from mfmeval.core.paths import user_path
 from mfmeval.core.sheets import fold
 from mfmeval.core.tables import Table, parse_number, read_table
 from mfmeval.scoring.rubric import load_rubric
@@ -141,7 +142,7 @@ class CaseFile:
             written = entry.strip().replace("\\", "/")
             if re.match(r"\w{2,10}://|data:", written) or "\0" in written:
                 raise InputError(f"media {entry!r:.80} should be the path of a file on this disk.")
-            path = Path(written).expanduser() if written.startswith("~/") else written
+            path = user_path(written) if written.startswith("~/") else written
             self._media[entry] = Media(self._folder / path)
             self._as_written[self._media[entry].path] = written.removeprefix("./")
         return self._media[entry]

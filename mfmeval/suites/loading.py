@@ -10,6 +10,7 @@ from typing import TypeAlias, TypeVar
 from mfmeval.core import registry
 from mfmeval.core.case import Case
 from mfmeval.core.errors import InputError, unknown
+from mfmeval.core.paths import user_path
 from mfmeval.core.resources import DATA
 from mfmeval.core.spec import build, format_spec, parse_spec
 from mfmeval.core.suite import Benchmark, Suite
@@ -40,7 +41,7 @@ def load_suite(spec: SuiteLike) -> Suite:
     """
     if isinstance(spec, Suite):
         return _prepared(spec, spec.name)
-    text, path = str(spec), Path(os.path.expanduser(spec))
+    text, path = str(spec), user_path(spec)
     if os.path.isfile(path):
         return _from_file(path)
     if isinstance(spec, str) and not _case_files(path):
@@ -124,7 +125,7 @@ def _from_benchmark(spec: str) -> Suite:
     if not place.strip():
         hint = f" Get it from {benchmark.download}" if benchmark.download else ""
         raise InputError(f"name the folder that holds this benchmark: {name}:PATH.{hint}")
-    path = Path(os.path.expanduser(place.strip())).resolve()
+    path = user_path(place.strip()).resolve()
     suite = _prepared(build(benchmark.load, path, options=options, where=name), spec)
     return replace(suite, source=format_spec(f"{name}:{path}", options), benchmark=name)
 

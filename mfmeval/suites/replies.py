@@ -9,6 +9,7 @@ from typing import Any, Literal
 
 from mfmeval.core import registry
 from mfmeval.core.errors import InputError, unknown
+from mfmeval.core.paths import user_path
 from mfmeval.core.spec import parse_spec
 from mfmeval.core.suite import Recorded, Suite
 from mfmeval.core.tables import Table, parse_number, read_table
@@ -28,7 +29,7 @@ def read_replies(spec: str | Path, suite: Suite) -> list[Recorded]:
     The options `model` and `prompt` name the replies that have no such name of their own.
     """
     name, options = (str(spec), {}) if os.path.exists(spec) else parse_spec(str(spec))
-    path = Path(os.path.expanduser(name))
+    path = user_path(name)
     if not os.path.exists(path):
         raise InputError(f"{path}: no such file or folder.")
     names = {key: options.pop(key) for key in _NAMES if key in options}

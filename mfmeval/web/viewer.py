@@ -15,6 +15,7 @@ from starlette.responses import RedirectResponse, Response
 from starlette.routing import Route
 
 from mfmeval.core.errors import InputError, MfmevalError
+from mfmeval.core.paths import user_path
 from mfmeval.report.pictures import thumbnail
 from mfmeval.store import search
 from mfmeval.store.run_store import FILE_NAME, RunStore, open_run
@@ -27,7 +28,7 @@ from mfmeval.web.server import application, link, page, whole_number
 
 def viewer(place: Path) -> Starlette:
     """For one run, or for the runs in a folder, including those that start later."""
-    return _Viewer(place.expanduser()).app
+    return _Viewer(user_path(place)).app
 
 
 class _Viewer:

@@ -12,6 +12,7 @@ from typing import Any, Literal
 
 from mfmeval.core.errors import InputError, unknown
 from mfmeval.core.hashing import digest
+from mfmeval.core.paths import user_path
 from mfmeval.core.tables import read_json
 from mfmeval.models.loading import ModelOptions
 
@@ -75,7 +76,7 @@ def model_files(folder: Path) -> list[Path]:
 
 def find_checkpoint(name: str, revision: str | None, *, trusted: bool) -> Checkpoint:
     """A name that is already in the Hub's local cache keeps the commit that it has there."""
-    folder = Path(name).expanduser()
+    folder = user_path(name)
     if name and folder.is_dir():
         if revision is not None:
             raise InputError(f"{name} is a folder, so it has no revision={revision}.")

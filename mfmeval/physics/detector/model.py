@@ -4,12 +4,12 @@ import asyncio
 import json
 import logging
 from itertools import pairwise
-from pathlib import Path
 from threading import Lock
 from typing import TYPE_CHECKING
 
 from mfmeval.core.errors import CaseError, InputError, StopRunError
 from mfmeval.core.model import ModelInfo
+from mfmeval.core.paths import user_path
 from mfmeval.core.registry import require
 from mfmeval.core.request import Image, Reply, Request
 from mfmeval.physics.detector import saved
@@ -25,7 +25,7 @@ class Detector:
 
     def __init__(self, name: str) -> None:
         require(*saved.REQUIRES)
-        self._folder = Path(name).expanduser()
+        self._folder = user_path(name)
         self._description = description = saved.read_description(self._folder)
         self._weights = saved.read_weights(self._folder, description)
         self._network: Network | None = None

@@ -11,6 +11,7 @@ from pathlib import Path
 from mfmeval.core.case import Case
 from mfmeval.core.errors import InputError
 from mfmeval.core.newfolder import new_folder
+from mfmeval.core.paths import user_path
 from mfmeval.core.registry import require
 from mfmeval.core.suite import Suite
 from mfmeval.suites.loading import load_suite
@@ -35,7 +36,7 @@ def generate_physics(
 
     A pair depends only on the seed and its number. `progress` is called after each.
     """
-    out = Path(out).expanduser()
+    out = user_path(out)
     if not 1 <= count <= MAX_PAIRS:
         raise InputError(f"cannot make {count:,} pairs: ask for 1 to {MAX_PAIRS:,}.")
     require("sim", "mujoco")

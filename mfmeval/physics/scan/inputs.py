@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from mfmeval.core.errors import InputError
+from mfmeval.core.paths import user_path
 from mfmeval.core.tables import read_text
 from mfmeval.engine.folder import RUNS
 from mfmeval.engine.plan import Problems, load_models
@@ -61,7 +62,7 @@ def prepare(videos: Sequence[str | Path], model: str, options: Options) -> Job:
     with problems.gather():
         sources = _sources([str(video) for video in videos])
         out = options.out or RUNS / f"scan-{slug(Path(next(iter(sources))).stem)[:60] or 'input'}"
-        out = out.expanduser()
+        out = user_path(out)
         if options.accept and options.accept.resolve() == (out / FINDINGS_FILE).resolve():
             raise InputError(f"each scan rewrites {options.accept}. Give --accept a copy of it.")
     models, _ = load_models([model], (), limits, problems)
