@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -59,12 +60,13 @@ def find_cases(store: RunStore, wanted: Filter) -> list[int]:
 
 
 def _case_tests(wanted: Filter) -> Iterator[tuple[str, Sequence[Any]]]:
+    before = count(len(wanted.tags))
     for tag, value in wanted.tags.items():
         pair = dumps({tag: value})[1:-1]
         yield "instr(tags, ?) OR instr(tags, ?)", ["{" + pair, "," + pair]
     for variant, outcome in ((wanted.right, RIGHT), (wanted.wrong, WRONG)):
         if variant:
-            yield _with_row([_OUTCOMES[outcome], _VARIANT]), [variant]
+            yield _with_row([_OUTCOMES[outcome], _VARIANT], next(before)), [variant]
     rows, values = [], []
     for column, name in (("model", wanted.model), ("prompt", wanted.prompt)):
         if name:
@@ -73,15 +75,21 @@ def _case_tests(wanted: Filter) -> Iterator[tuple[str, Sequence[Any]]]:
     if wanted.status:
         rows.append(_OUTCOMES.get(wanted.status, "status = ?"))
         values += [] if wanted.status in _OUTCOMES else [wanted.status]
-    yield _with_row(rows) if rows else "1", values
+    yield _with_row(rows, next(before)) if rows else "1", values
     if text := wanted.text.replace("\0", "").strip()[:MAX_SEARCH]:
         in_case, for_case = _containing(text, "case_id", "question", "choices")
         in_reply, for_reply = _containing(text, "reply")
-        yield f"{in_case} OR {_with_row([*rows, in_reply])}", [*for_case, *values, *for_reply]
+        yield (
+            f"{in_case} OR {_with_row([*rows, in_reply], next(before))}",
+            [*for_case, *values, *for_reply],
+        )
 
 
-def _with_row(tests: Sequence[str]) -> str:
-    """One pass over the results. The plus keeps SQLite from then seeking each case by its id."""
+def _with_row(tests: Sequence[str], filters_before: int) -> str:
+    """By one pass over the results; or case by case, once two filters have left few of them."""
+    if filters_before >= 2:
+        return f"EXISTS (SELECT 1 FROM results WHERE case_row = c.id AND {' AND '.join(tests)})"
+    # The plus keeps SQLite from seeking each case by its id.
     return f"+c.id IN (SELECT case_row FROM results WHERE {' AND '.join(tests)})"
 
 

@@ -70,6 +70,8 @@ def site(toy):
         ({"right": "b/x", "wrong": "a/x"}, ["c2"]),
         ({"tag.side": "left", f"tag.{ODD}": "1"}, ["c1"]),
         ({"tag.side": "lef"}, []),
+        ({"tag.side": "left", "right": "a/x", "wrong": "b/y", "model": "b", "q": "x on"}, ["c0"]),
+        ({"tag.side": "left", "right": "a/x", "wrong": "b/y", "model": "a", "q": "y on"}, []),
         ({"q": "QUESTION 39"}, ["c39"]),
         ({"q": "été"}, [ODD]),
         ({"q": "%_"}, [ODD]),
