@@ -25,7 +25,6 @@ def write_inputs(folder, size):
     import numpy as np
     import pandas as pd
 
-    sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
     from tests.support.stored_runs import write_run, yes_no_cases
 
     random = np.random.default_rng(0)

@@ -1,6 +1,7 @@
 """Fixtures that every test may use."""
 
 import os
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -21,6 +22,8 @@ os.environ.update(
     HF_HUB_DISABLE_TELEMETRY="1",
 )
 os.environ.pop("GOOGLE_API_KEY", None)
+# Started in the background, the tests would pass on to every command that it ignores Ctrl+C.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 settings.register_profile(
     "seeded",

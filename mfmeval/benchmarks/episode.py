@@ -73,6 +73,8 @@ def _returns(rows: "pd.DataFrame") -> Floats:
 
 
 class EpisodeChecker(Checker):
+    """A puzzle or a game, which is played."""
+
     metrics = (
         Metric(
             name="invalid_actions",

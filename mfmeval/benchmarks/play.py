@@ -29,7 +29,10 @@ _GAME_THREAD = ThreadPoolExecutor(1, "games")
 
 
 class Play:
-    """`env` is a Gymnasium id. An episode ends after `refusals` refused actions in a row."""
+    """Plays a puzzle or a game: sees the scene, acts, sees what happened, and tries again.
+
+    `env` is a Gymnasium id. An episode ends after `refusals` refused actions in a row.
+    """
 
     def __init__(self, env: str | None = None, refusals: int = 50) -> None:
         if refusals < 1:

@@ -72,6 +72,8 @@ METRICS = (
 
 
 class PlanChecker(Checker):
+    """A household plan, which is executed."""
+
     metrics = METRICS
 
     def judged(self, case: Case) -> bool:

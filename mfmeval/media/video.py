@@ -1,7 +1,12 @@
 """Samples a few frames of a clip, decoding as little of it as possible."""
 
+import ctypes
+import threading
 from dataclasses import dataclass, replace
+from functools import cache
+from importlib import import_module
 from pathlib import Path
+from typing import Any
 
 from mfmeval.core.errors import MediaError
 from mfmeval.core.request import Image
@@ -12,6 +17,8 @@ from mfmeval.media.timeline import Selection, even_in_time, span
 _SEEK_WELL = ("mov", "matroska")
 _REORDERING = 16
 """The most packets by which a codec stores a frame later than it is shown."""
+
+_IMPORTING = threading.Lock()
 
 
 @dataclass(frozen=True, slots=True)
@@ -100,9 +107,20 @@ def _sample_in_order(path: Path, wanted: Selection) -> tuple[Image, ...]:
         )
 
 
+@cache
+def _import_decord() -> Any:
+    """It would load its old FFmpeg and zlib for the whole process, and so break other libraries."""
+    with _IMPORTING:
+        shared, ctypes.RTLD_GLOBAL = ctypes.RTLD_GLOBAL, ctypes.RTLD_LOCAL
+        try:
+            return import_module("decord")
+        finally:
+            ctypes.RTLD_GLOBAL = shared
+
+
 def sample_with_decord(path: Path, wanted: Selection) -> tuple[Image, ...]:
     """Frames even by index, as `linspace(0, n - 1, frames)` rounded down: most papers' rule."""
-    import decord
+    decord = _import_decord()
     import numpy as np
 
     with open_clip(path) as clip:

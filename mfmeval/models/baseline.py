@@ -16,7 +16,10 @@ _NO_ANSWER = "I do not know."
 
 
 class Baseline:
-    """The only model that is shown the case, through `reply` in place of `generate`."""
+    """random, majority or oracle: a guess, the commonest answer, or the gold answer.
+
+    The only model that is shown the case, through `reply` in place of `generate`.
+    """
 
     def __init__(self, name: str) -> None:
         if name not in _NAMES:

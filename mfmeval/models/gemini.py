@@ -38,7 +38,7 @@ _log = logging.getLogger(__name__)
 
 
 class GeminiModel:
-    """`gemini:NAME`."""
+    """Google's Gemini API, which takes whole clips."""
 
     def __init__(
         self,

@@ -24,7 +24,10 @@ _CLOSE_SECONDS = 30
 
 
 class HfModel:
-    """Any other option changes that key of the checkpoint's image processor."""
+    """A model on the Hub or in a folder, run by transformers.
+
+    Any other option changes that key of the checkpoint's image processor.
+    """
 
     def __init__(
         self,

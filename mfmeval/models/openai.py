@@ -37,7 +37,10 @@ _CUT_OFF = ("error", "abort", "insufficient_system_resource")
 
 
 class OpenAIModel:
-    """`openai:NAME`. A server named by `base_url=` may do without a key."""
+    """OpenAI's API, or any compatible server.
+
+    `openai:NAME`. A server named by `base_url=` may do without a key.
+    """
 
     def __init__(
         self,

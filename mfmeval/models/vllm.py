@@ -26,7 +26,10 @@ _ENVIRONMENT = {
 
 
 class VllmModel:
-    """`engine` is a JSON object of further engine arguments. Other options are image settings."""
+    """A model on the Hub or in a folder, run by vLLM in this process.
+
+    `engine` is a JSON object of further engine arguments. Other options are image settings.
+    """
 
     def __init__(
         self,

@@ -20,7 +20,10 @@ CATEGORY_SCORES = "category_scores"
 
 
 class ViolationChecker(Checker):
-    """The score is for detection alone. Identification has metrics of its own."""
+    """Whether a clip shows a physics failure, and of which categories.
+
+    The score is for detection alone. Identification has metrics of its own.
+    """
 
     metrics = METRICS
 

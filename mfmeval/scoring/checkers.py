@@ -94,6 +94,8 @@ class _Choice(_Rule):
 
 
 class SingleChoice(_Choice):
+    """One of the options."""
+
     def instruction(self, question: Question) -> str:
         return "Answer with the letter of the correct option."
 
@@ -128,6 +130,8 @@ def _row_metric(name: str, rows: "pd.DataFrame") -> Floats:
 
 
 class MultiChoice(_Choice):
+    """Any number of the options. The set must match whole."""
+
     metrics = (
         Metric(
             name="overlap",
@@ -177,7 +181,10 @@ class MultiChoice(_Choice):
 
 
 class YesNo(_Rule):
-    """Where the case lists yes and no as options, their letters count too."""
+    """Yes or no.
+
+    Where the case lists yes and no as options, their letters count too.
+    """
 
     def instruction(self, question: Question) -> str:
         return "Answer yes or no."

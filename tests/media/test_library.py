@@ -170,9 +170,10 @@ def run_capped(program, *args):
         "status = Path('/proc/self/status')\n"
         "def peak(): return int(status.read_text().split('VmHWM:')[1].split()[0])\n"
     )
-    done = subprocess.run(
-        [sys.executable, "-Wignore", "-c", caps + program, *args], capture_output=True, text=True
-    )
+    # The allocator's pool for each thread adds a few MiB, at moments that differ from run to run.
+    env = os.environ | {"MALLOC_ARENA_MAX": "1"}
+    command = [sys.executable, "-Wignore", "-c", caps + program, *args]
+    done = subprocess.run(command, capture_output=True, text=True, env=env)
     assert (done.returncode, done.stderr) == (0, "")
     return done.stdout.splitlines()
 

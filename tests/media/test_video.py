@@ -1,7 +1,10 @@
 """Clips give the right frames with their true times, in any format, and damage is named."""
 
 import os
+import subprocess
+import sys
 from contextlib import suppress
+from importlib.util import find_spec
 
 import av
 import numpy as np
@@ -38,6 +41,9 @@ FORMATS = {
     "animated.apng": {"codec": "apng", "pix_fmt": "rgb24"},
 }
 
+with_decord = pytest.mark.skipif(not find_spec("decord"), reason="it has no wheel for this machine")
+DECODERS = ["pyav", pytest.param("decord", marks=with_decord)]
+
 
 def times(frames):
     return [frame.time for frame in frames]
@@ -60,10 +66,9 @@ def test_every_format_gives_the_right_frames_at_their_true_times(shown, tmp_path
     assert times(part) == pytest.approx([0.92, 1.24, 1.56], abs=0.002)
 
 
-@pytest.mark.parametrize("decoder", ["pyav", "decord"])
+@pytest.mark.parametrize("decoder", DECODERS)
 @pytest.mark.parametrize("count", [1, 5])
 def test_a_short_clip_gives_the_frames_that_it_has(shown, tmp_path, count, decoder):
-    pytest.importorskip("av" if decoder == "pyav" else decoder)
     path = write_clip(tmp_path / "short.mp4", count)
     assert numbers(shown(path, 16, decoder=decoder)) == list(range(count))
 
@@ -76,8 +81,8 @@ def test_a_variable_frame_rate_is_sampled_evenly_in_time(shown, tmp_path, name):
     assert times(frames) == pytest.approx([0, 1, 2, 3, 4], abs=0.002)
 
 
+@with_decord
 def test_decord_samples_evenly_by_index(shown, tmp_path):
-    pytest.importorskip("decord")
     path = write_clip(tmp_path / "a.mp4", times=[n / 40 for n in range(40)] + [1, 2, 3, 4], bf="0")
     frames = shown(path, 5, decoder="decord")
     assert numbers(frames) == [0, 10, 21, 32, 43]
@@ -86,10 +91,9 @@ def test_decord_samples_evenly_by_index(shown, tmp_path):
         shown(write_clip(tmp_path / "av1.mp4", 3, "libsvtav1"), decoder="decord")
 
 
-@pytest.mark.parametrize("decoder", ["pyav", "decord"])
+@pytest.mark.parametrize("decoder", DECODERS)
 @pytest.mark.parametrize("degrees", [90, 180, -90])
 def test_a_clip_tagged_as_rotated_is_upright(shown, tmp_path, degrees, decoder):
-    pytest.importorskip("av" if decoder == "pyav" else decoder)
 
     def stored(number):
         return np.rot90(numbered(number + 1), -degrees // 90).copy()
@@ -146,9 +150,8 @@ def test_a_folder_of_frames_is_read_in_natural_order(shown, tmp_path, order):
         ("b-frames.avi", {}),
     ],
 )
-@pytest.mark.parametrize("decoder", ["pyav", "decord"])
+@pytest.mark.parametrize("decoder", DECODERS)
 def test_a_clip_cut_off_half_way_is_a_named_error(shown, tmp_path, name, settings, decoder):
-    pytest.importorskip("av" if decoder == "pyav" else decoder)
     path = write_clip(tmp_path / name, draw=noisy, **settings)
     os.truncate(path, path.stat().st_size // 2)
     with pytest.raises(MediaError, match=f"{name}: .*(cut off|damaged)"):
@@ -201,3 +204,12 @@ def test_any_damage_gives_frames_or_our_own_error(intact, tmp_path, which, place
     (path := tmp_path / "clip").write_bytes(data[:at] + junk + data[at + len(junk) :])
     with suppress(MediaError):
         assert sample_video(path, Selection(3))
+
+
+@with_decord
+def test_decord_keeps_its_own_libraries_to_itself():
+    program = (
+        "import ctypes; from mfmeval.media.video import _import_decord; _import_decord()\n"
+        "assert not hasattr(ctypes.CDLL(None), 'avcodec_version')"
+    )
+    assert subprocess.run([sys.executable, "-c", program]).returncode == 0

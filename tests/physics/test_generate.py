@@ -11,12 +11,21 @@ import pytest
 from mfmeval.core.errors import InputError
 from mfmeval.core.resources import DATA
 from mfmeval.physics.generate import clips
-from mfmeval.physics.generate.camera import Camera
+from mfmeval.physics.generate.camera import Camera, open_gl
 from mfmeval.physics.generate.pairs import draw_pairs
 from mfmeval.physics.generate.suite import generate_physics
 from mfmeval.physics.generate.world import FPS, FRAMES, simulate
 from mfmeval.physics.taxonomy import load_taxonomy
 from mfmeval.suites.loading import load_suite
+from tests.support.needs import missing
+
+
+@pytest.fixture
+def opengl():
+    try:
+        open_gl()
+    except Exception:
+        missing("OpenGL")
 
 
 def decode(case):
@@ -53,7 +62,7 @@ def test_nothing_but_the_pixels_after_the_onset_tells_the_clips_of_a_pair_apart(
         assert (np.abs(first - second) > 20).sum() > 500, faulty.id
 
 
-def test_the_command_makes_the_built_in_pairs_again(cli, tmp_path):
+def test_the_command_makes_the_built_in_pairs_again(cli, tmp_path, opengl):
     assert "4 clips" in cli("generate", "physics", "--out", "new", "--count", 2).stdout
     made = load_suite(tmp_path / "new").cases
     for case, shipped in zip(made, load_suite("physics").cases[:4], strict=True):
@@ -68,7 +77,7 @@ def test_another_seed_gives_another_scene():
     assert first == again != other
 
 
-def test_a_fault_that_something_hides_is_not_accepted():
+def test_a_fault_that_something_hides_is_not_accepted(opengl):
     pair = next(draw_pairs(0, 4))
     scene = pair.scene
     with closing(Camera(scene)) as camera:
@@ -93,7 +102,7 @@ def test_an_impossible_count_is_refused(tmp_path, count):
         generate_physics(tmp_path, count)
 
 
-def test_an_interrupt_leaves_no_half_of_a_suite(tmp_path):
+def test_an_interrupt_leaves_no_half_of_a_suite(tmp_path, opengl):
     def interrupt():
         raise KeyboardInterrupt
 

@@ -11,6 +11,7 @@ from urllib.parse import urlencode, urljoin, urlsplit
 
 from mfmeval.web.guard import Access
 from mfmeval.web.server import configured, listen
+from tests.support.needs import missing
 
 CHROMIUM = "/usr/bin/chromium"
 
@@ -90,7 +91,9 @@ def browser_page(*allowed):
         return route.abort()
 
     with sync_playwright() as playwright:
-        path = CHROMIUM if os.path.exists(CHROMIUM) else None
+        path = CHROMIUM if os.path.exists(CHROMIUM) else playwright.chromium.executable_path
+        if not os.path.exists(path):
+            missing("Chromium")
         page = playwright.chromium.launch(executable_path=path).new_page()
         page.set_default_timeout(120_000)
         page.route("**/*", vet)

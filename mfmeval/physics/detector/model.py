@@ -21,7 +21,10 @@ _log = logging.getLogger(__name__)
 
 
 class Detector:
-    """Looks at the clip in the last message, and reads none of the text."""
+    """A detector of physics failures that `mfmeval fit` has trained.
+
+    Looks at the clip in the last message, and reads none of the text.
+    """
 
     def __init__(self, name: str) -> None:
         require(*saved.REQUIRES)
