@@ -1,5 +1,7 @@
 """The entry point: runs a command and turns its errors into messages and exit codes."""
 
+import atexit
+import gc
 import logging
 import os
 import pkgutil
@@ -20,6 +22,9 @@ class _Warnings(logging.Handler):
 
 
 def main() -> None:
+    # Libraries and cases live to the end, and searching them for garbage takes a tenth of a run.
+    gc.set_threshold(50_000, 20, 20)
+    atexit.register(gc.freeze)
     for module in pkgutil.iter_modules(cli.__path__):
         import_module(f"{cli.__name__}.{module.name}")
     logging.getLogger("mfmeval").addHandler(_Warnings())

@@ -1,8 +1,8 @@
 """Knows cases by their content, and poses them without their gold answers."""
 
+import time
 from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from itertools import chain
 from pathlib import Path
 
 from mfmeval.core import registry
@@ -18,7 +18,9 @@ from mfmeval.suites.groups import link_groups
 
 UNSEEN = "?"
 _THREADS = 4
-_CHUNK = 64
+_CHUNK = 512
+_START_SECONDS = 0.2
+_QUICK_SECONDS = 0.001
 
 
 def see(cases: Sequence[Case], library: MediaLibrary) -> tuple[list[SeenCase], dict[str, str]]:
@@ -72,14 +74,23 @@ def _register(media: Iterable[Media], library: MediaLibrary) -> dict[Media, Visu
         except MediaError as error:
             return str(error)
 
+    # Threads pay off for large files and slow disks. On quick work they only fight for Python.
     entries = list(media)
-    chunks = (entries[start : start + _CHUNK] for start in range(0, len(entries), _CHUNK))
+    found: dict[Media, Visual | str] = {}
+    began = time.monotonic()
+    for one in entries:
+        if time.monotonic() - began > _START_SECONDS + _QUICK_SECONDS * len(found):
+            break
+        found[one] = register(one)
+    rest = entries[len(found) :]
     pool = ThreadPoolExecutor(_THREADS)
     try:
-        outcomes = chain.from_iterable(pool.map(lambda chunk: list(map(register, chunk)), chunks))
-        return dict(zip(entries, outcomes, strict=True))
+        for start in range(0, len(rest), _CHUNK):
+            chunk = rest[start : start + _CHUNK]
+            found.update(zip(chunk, pool.map(register, chunk), strict=True))
     finally:
         pool.shutdown(cancel_futures=True)
+    return found
 
 
 def _content(case: Case, visuals: tuple[Visual, ...]) -> str:

@@ -30,16 +30,23 @@ class FrameCache:
         self._room = max_bytes
         self._closed = False
 
-    def get(self, key: Hashable, decode: Callable[[], Frames]) -> Future[Frames]:
+    def get(
+        self, key: Hashable, decode: Callable[[], Frames], *, quick: bool = False
+    ) -> Future[Frames]:
+        """`quick` work is done here and now, since handing it to a thread would cost more."""
         with self._lock:
             if key in self._sizes:
                 self._sizes.move_to_end(key)
-            if key not in self._futures:
-                future: Future[Frames] = Future()
-                future.set_running_or_notify_cancel()  # so that no waiter can cancel it for all
+            if key in self._futures:
+                return self._futures[key]
+            future: Future[Frames] = Future()
+            future.set_running_or_notify_cancel()  # so that no waiter can cancel it for all
+            if not quick:
                 self._pool.submit(self._fill, key, decode, future)
-                self._futures[key] = future
-            return self._futures[key]
+            self._futures[key] = future
+        if quick:
+            self._fill(key, decode, future)
+        return future
 
     def close(self) -> None:
         self._closed = True

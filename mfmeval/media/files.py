@@ -15,6 +15,7 @@ from mfmeval.media.folders import frame_files
 from mfmeval.media.pictures import is_still
 
 _LFS_POINTER = b"version https://git-lfs"
+_LIGHT_BYTES = 2**19
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,6 +51,12 @@ def stamp_of(path: str) -> str:
         files = frame_files(Path(path))
         return digest([(file.name, _file_stamp(file.stat())) for file in files])
     return _file_stamp(status)
+
+
+def is_light(record: FileRecord) -> bool:
+    """Whether it is a small JPEG, which is nearly always sent as it is, without decoding."""
+    is_jpeg = not record.is_video and record.path.lower().endswith((".jpg", ".jpeg"))
+    return is_jpeg and int(record.stamp.partition(":")[0]) <= _LIGHT_BYTES
 
 
 def _file_stamp(status: os.stat_result) -> str:

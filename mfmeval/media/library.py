@@ -27,7 +27,7 @@ from mfmeval.core.request import (
 from mfmeval.media import limits
 from mfmeval.media.cache import FrameCache, Frames, within
 from mfmeval.media.container import open_clip
-from mfmeval.media.files import FileRecord, digest_of, naming, read_header, stamp_of
+from mfmeval.media.files import FileRecord, digest_of, is_light, naming, read_header, stamp_of
 from mfmeval.media.folders import frame_files, sample_folder
 from mfmeval.media.pictures import convert_picture, read_picture
 from mfmeval.media.timeline import Selection, even_in_time, nearest, spread
@@ -154,7 +154,11 @@ class MediaLibrary:
             side = sampling.max_side or FRAME_SIDE
             wanted = Selection(_count(visual, sampling), visual.start, visual.end, side)
         key = (visual.digest, visual.fps, wanted, sampling.decoder)
-        return self._cache.get(key, partial(self._decode, visual, wanted, sampling.decoder))
+        quick = not wanted.max_side and any(
+            map(is_light, self._by_digest.get(visual.digest, ())[:1])
+        )
+        decode = partial(self._decode, visual, wanted, sampling.decoder)
+        return self._cache.get(key, decode, quick=quick)
 
     def _decode(self, visual: Visual, wanted: Selection, decoder: str) -> Frames:
         if not 1 <= wanted.frames <= limits.MAX_FRAMES:
