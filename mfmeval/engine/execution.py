@@ -3,7 +3,7 @@
 import asyncio
 import platform
 from collections.abc import Awaitable, Callable, Coroutine, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
@@ -19,7 +19,7 @@ from mfmeval.engine.plan import Material, Panel
 from mfmeval.engine.progress import Progress
 from mfmeval.engine.seeing import UNSEEN
 from mfmeval.engine.settings import Settings
-from mfmeval.store.records import Outcome, RunInfo, SeenCase
+from mfmeval.store.records import Outcome, RunInfo, SeenCase, dumps
 from mfmeval.store.writer import RunWriter
 
 Attempted: TypeAlias = tuple[Attempt, Mapping[str, Paid]]
@@ -119,8 +119,8 @@ class Execution:
     async def _outcome(self, row: Row) -> Outcome:
         try:
             attempt, calls = await row.attempt()
-            outcome = _with_usage(by_rules(row.seen, attempt), calls)
-            to_plain([outcome.answer, outcome.metrics, outcome.details])  # or it cannot be stored
+            outcome = by_rules(row.seen, attempt, calls)
+            dumps([outcome.answer, outcome.metrics, outcome.details])  # or it cannot be stored
             return await self._judging.review(row.seen, attempt, outcome)
         except MfmevalError as error:
             problem = str(error)
@@ -167,20 +167,6 @@ class Execution:
         retired = [row for row, _ in changed.values()]
         rows = store.put_cases(kept, retired)
         return [row for row, seen in zip(rows, kept, strict=True) if seen.case.id in chosen]
-
-
-def _with_usage(outcome: Outcome, calls: Mapping[str, Paid]) -> Outcome:
-    def total(values: Iterable[Any]) -> Any:
-        known = [value for value in values if value is not None]
-        return sum(known) if known else None
-
-    return replace(
-        outcome,
-        calls=tuple(calls),
-        input_tokens=total(reply.input_tokens for reply, _ in calls.values()),
-        output_tokens=total(reply.output_tokens for reply, _ in calls.values()),
-        cost=total(cost for _, cost in calls.values()),
-    )
 
 
 async def _all_or_none(

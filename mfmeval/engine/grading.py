@@ -1,7 +1,9 @@
 """From an attempt to a row's status and score: rules first, then the judges."""
 
 import logging
+from collections.abc import Mapping
 from dataclasses import replace
+from typing import Any
 
 from mfmeval.core.case import Case
 from mfmeval.core.checker import Score
@@ -10,7 +12,7 @@ from mfmeval.core.hashing import digest
 from mfmeval.core.registry import checker_for
 from mfmeval.core.results import Status
 from mfmeval.core.strategy import Attempt
-from mfmeval.engine.gateway import Gateway
+from mfmeval.engine.gateway import Gateway, Paid
 from mfmeval.engine.plan import Panel
 from mfmeval.engine.route import Route
 from mfmeval.engine.seeing import question_of
@@ -24,7 +26,7 @@ _NO_ANSWER = {"end": Status.UNPARSED, "length": Status.TRUNCATED, "blocked": Sta
 log = logging.getLogger("mfmeval")
 
 
-def by_rules(seen: SeenCase, attempt: Attempt) -> Outcome:
+def by_rules(seen: SeenCase, attempt: Attempt, calls: Mapping[str, Paid]) -> Outcome:
     case, checker = seen.case, checker_for(seen.case.kind)
     if attempt.answer is None:
         status = _NO_ANSWER[attempt.reply.stop]
@@ -45,10 +47,19 @@ def by_rules(seen: SeenCase, attempt: Attempt) -> Outcome:
         metrics={**score.metrics, "rotations": 1 + len(attempt.also)}
         if attempt.also
         else score.metrics,
+        input_tokens=_total([reply.input_tokens for reply, _ in calls.values()]),
+        output_tokens=_total([reply.output_tokens for reply, _ in calls.values()]),
+        cost=_total([cost for _, cost in calls.values()]),
         checker=checker.version,
+        calls=tuple(calls),
         reply=attempt.reply.text,
         details={**attempt.details, **score.details},
     )
+
+
+def _total(values: list[Any]) -> Any:
+    known = [value for value in values if value is not None]
+    return sum(known) if known else None
 
 
 def _judgeable(case: Case, attempt: Attempt) -> bool:

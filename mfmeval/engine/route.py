@@ -60,14 +60,13 @@ class Route:
         media_version = MEDIA_VERSION if self.check(request) else None
         # A strategy that samples keeps its temperature, or its draws could all be alike.
         sampled = request.temperature or None
+        temperature = _first(prompt.temperature, sampled, model.temperature, request.temperature)
         request = replace(
             request,
             max_tokens=_first(prompt.max_tokens, model.max_tokens, request.max_tokens),
-            temperature=_first(prompt.temperature, sampled, model.temperature, request.temperature),
+            temperature=None if temperature is None else float(temperature),  # 0 hashes as 0.0
             seed=None,
         )
-        if request.temperature is not None:  # 0 and 0.0 are one setting, but not one JSON text
-            request = replace(request, temperature=float(request.temperature))
         document = request_to_json(request, self.sampling, self.native_video)
         sample = digest(document, self.seed, self.repeat, draw)
         # One seed for all cases would give each the same random numbers, and so like errors.

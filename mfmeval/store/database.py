@@ -11,6 +11,7 @@ from mfmeval.core.errors import InputError, MfmevalError, StopRunError
 from mfmeval.store.schema import APPLICATION_ID, FORMAT_VERSION, SCHEMA
 
 _BUSY_SECONDS = 30
+_MAPPED_BYTES = 2**30
 # A write-ahead log needs memory shared between processes, which these cannot give across hosts.
 _NETWORK_FILE_SYSTEMS = ("nfs", "cifs", "smb", "lustre", "gpfs", "beegfs", "ceph", "9p", "fuse")
 
@@ -18,7 +19,8 @@ _NETWORK_FILE_SYSTEMS = ("nfs", "cifs", "smb", "lustre", "gpfs", "beegfs", "ceph
 class Database:
     """Safe to share between threads. Statements commit at once, outside `transaction`."""
 
-    def __init__(self, path: Path, *, create: bool = False) -> None:
+    def __init__(self, path: Path, *, create: bool = False, mapped: bool = False) -> None:
+        """`mapped` makes scans of a large run quicker, but counts the file as memory in use."""
         self.path = path
         self._lock = threading.RLock()
         self._logging_ahead = False
@@ -26,6 +28,8 @@ class Database:
             self._connection = self._connect("mode=rwc" if create else "mode=rw")
             try:
                 self._check_format(create)
+                if mapped and not _on_network(path):  # there, a failed read would kill the process
+                    self._pragma(f"mmap_size = {_MAPPED_BYTES}")
             except BaseException:
                 self._connection.close()
                 raise

@@ -112,6 +112,8 @@ def storable(text: str) -> str:
 
 
 def dumps(value: Any) -> str:
+    if type(value) is dict and not value:  # most cells, and the encoder is slow to start
+        return "{}"
     try:
         return storable(_encode(value))
     except ValueError:  # NaN or infinity

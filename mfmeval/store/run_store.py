@@ -33,7 +33,7 @@ if TYPE_CHECKING:
 FILE_NAME = "run.db"
 
 
-def open_run(path: str | os.PathLike[str]) -> "RunStore":
+def open_run(path: str | os.PathLike[str], *, mapped: bool = False) -> "RunStore":
     """Open a run's folder, or its `run.db`, also while another process is writing to it."""
     given = user_path(path)
     file = given if given.is_file() else given / FILE_NAME
@@ -42,7 +42,7 @@ def open_run(path: str | os.PathLike[str]) -> "RunStore":
         near += [found for found in [Path("runs") / given] if (found / FILE_NAME).is_file()]
         hint = f" Did you mean {' or '.join(map(str, near[:5]))}?" if near else ""
         raise InputError(f"{given} is not a run: it holds no {FILE_NAME}.{hint}")
-    return RunStore(Database(file))
+    return RunStore(Database(file, mapped=mapped))
 
 
 class RunStore:

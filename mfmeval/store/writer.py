@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import fields
+from operator import attrgetter
 from pathlib import Path
 from typing import Any, Literal
 
@@ -18,6 +19,8 @@ NOT_ASKED = "not asked yet"
 
 _OUTCOME = [field.name for field in fields(Outcome)]
 _AS_JSON = [name in ("answer", "metrics", "calls", "details") for name in _OUTCOME]
+_values_of = attrgetter(*_OUTCOME)
+_SELECT = f"SELECT {', '.join(_OUTCOME)} FROM results WHERE id = ?"
 _UPDATE = f"UPDATE results SET {', '.join(f'{name} = ?' for name in _OUTCOME)} WHERE id = ?"
 _BATCH = 500
 
@@ -105,7 +108,9 @@ class RunWriter(RunStore):
                 """INSERT INTO cases VALUES (NULL, ?, ?, 1, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
                 ON CONFLICT (case_id, content) DO UPDATE SET current = 1, grp = excluded.grp,
                 tags = excluded.tags, rubric = excluded.rubric,
-                media = iif(instr(excluded.media, '"digest":'), excluded.media, media)""",
+                media = iif(instr(excluded.media, '"digest":'), excluded.media, media)
+                WHERE (current, grp, tags, rubric, media) IS NOT
+                (1, excluded.grp, excluded.tags, excluded.rubric, excluded.media)""",
                 map(_case_values, cases),
             )
         present = self.present_cases()
@@ -150,13 +155,8 @@ class RunWriter(RunStore):
 
     def put_outcome(self, result_id: int, outcome: Outcome) -> bool:
         """Returns whether this changes a score that the row already had."""
-        values = [
-            _cell(getattr(outcome, name), as_json)
-            for name, as_json in zip(_OUTCOME, _AS_JSON, strict=True)
-        ]
-        [stored] = self.database.query(
-            f"SELECT {', '.join(_OUTCOME)} FROM results WHERE id = ?", [result_id]
-        )
+        values = list(map(_cell, _values_of(outcome), _AS_JSON))
+        [stored] = self.database.query(_SELECT, [result_id])
         if list(stored) != values:
             self._rows.append([*values, result_id])
         if len(self._rows) + len(self._verdicts) >= _BATCH:

@@ -62,7 +62,7 @@ class _Viewer:
     ) -> Response:
         if (folder := self._runs().get(name := request.path_params["run"])) is None:
             raise HTTPException(404, f"There is no run called {name[:200]!r} here.")
-        with open_run(folder) as store:
+        with open_run(folder, mapped=True) as store:
             return answer(store, request)
 
     def index(self, _: Request) -> Response:
@@ -116,7 +116,7 @@ def _entry(name: str, folder: Path) -> dict[str, Any]:
     changed = datetime.fromtimestamp((folder / FILE_NAME).stat().st_mtime)
     entry = {"name": name, "address": f"/runs/{quote(name, safe='')}/", "changed": changed}
     try:
-        with open_run(folder) as store:
+        with open_run(folder, mapped=True) as store:
             variants = [variant.name for variant in store.variants()]
             return entry | {"suite": store.info.suite, "variants": variants, "problem": None}
     except MfmevalError as error:
