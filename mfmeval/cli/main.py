@@ -14,6 +14,7 @@ from mfmeval.cli.console import warn
 from mfmeval.core.errors import InputError, MfmevalError, StopRunError
 
 MAX_PROBLEMS_SHOWN = 50
+_FIRST_IN_HELP = ("run", "compare", "audit", "view", "export", "validate", "catalogue")
 
 
 class _Warnings(logging.Handler):
@@ -25,8 +26,8 @@ def main() -> None:
     # Libraries and cases live to the end, and searching them for garbage takes a tenth of a run.
     gc.set_threshold(50_000, 20, 20)
     atexit.register(gc.freeze)
-    for module in pkgutil.iter_modules(cli.__path__):
-        import_module(f"{cli.__name__}.{module.name}")
+    for name in (*_FIRST_IN_HELP, *(module.name for module in pkgutil.iter_modules(cli.__path__))):
+        import_module(f"{cli.__name__}.{name}")
     logging.getLogger("mfmeval").addHandler(_Warnings())
     try:
         app(prog_name="mfmeval")
