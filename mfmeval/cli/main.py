@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import io
 import logging
 import os
 import pkgutil
@@ -28,6 +29,8 @@ def main() -> None:
     atexit.register(gc.freeze)
     for name in (*_FIRST_IN_HELP, *(module.name for module in pkgutil.iter_modules(cli.__path__))):
         import_module(f"{cli.__name__}.{name}")
+    if isinstance(sys.stdout, io.TextIOWrapper):  # its encoding may lack a character of a tag
+        sys.stdout.reconfigure(errors="backslashreplace")
     logging.getLogger("mfmeval").addHandler(_Warnings())
     try:
         app(prog_name="mfmeval")

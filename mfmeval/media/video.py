@@ -111,11 +111,12 @@ def _sample_in_order(path: Path, wanted: Selection) -> tuple[Image, ...]:
 def _import_decord() -> Any:
     """It would load its old FFmpeg and zlib for the whole process, and so break other libraries."""
     with _IMPORTING:
-        shared, ctypes.RTLD_GLOBAL = ctypes.RTLD_GLOBAL, ctypes.RTLD_LOCAL
+        shared = ctypes.RTLD_GLOBAL
+        vars(ctypes)["RTLD_GLOBAL"] = ctypes.RTLD_LOCAL
         try:
             return import_module("decord")
         finally:
-            ctypes.RTLD_GLOBAL = shared
+            vars(ctypes)["RTLD_GLOBAL"] = shared
 
 
 def sample_with_decord(path: Path, wanted: Selection) -> tuple[Image, ...]:

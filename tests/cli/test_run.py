@@ -98,3 +98,9 @@ def test_an_export_cannot_overwrite_the_store_or_pick_an_unknown_format(stored):
         with pytest.raises(mfmeval.InputError):
             mfmeval.export(run, format, out)
     assert len(mfmeval.load_results(run)) == 4
+
+
+def test_a_terminal_that_knows_only_ascii_still_gets_the_summary(tmp_path, cli):
+    suite = write_cases(tmp_path / "café", [{"question": "?", "answer": "yes"}])
+    done = cli("run", suite, "-m", "baseline:oracle", env={"PYTHONIOENCODING": "ascii"})
+    assert "caf\\xe9: 1 case" in done.stdout
