@@ -56,6 +56,10 @@ class Agreement:
     """Why it fits, and how missing ratings were handled."""
     confusion: Confusion | None = None
 
+    def figures(self, scale: Scale) -> dict[str, Estimate]:
+        """The statistics, with the `alpha` and the `icc` that fit."""
+        return {"alpha": self.alpha(scale), "icc": self.icc[self.icc_form], **self.statistics}
+
     def alpha(self, scale: Scale) -> Estimate:
         """Krippendorff's alpha at the scale's level: the figure that verdicts go by."""
         return self.statistics["alpha_" + ("nominal" if scale.level == "binary" else scale.level)]

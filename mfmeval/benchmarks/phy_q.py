@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from mfmeval.benchmarks import catalogue
 from mfmeval.benchmarks.episode import pass_rate, solved_share
 from mfmeval.benchmarks.recorded import refuse_options
-from mfmeval.benchmarks.release import each, locate, missing, search
+from mfmeval.benchmarks.release import each, locate, missing, search, table_rows
 from mfmeval.core.case import Case
 from mfmeval.core.errors import InputError
 from mfmeval.core.metric import Metric, Weighted
@@ -134,7 +134,7 @@ def _rates(file: Path, column: str) -> dict[str, dict[str, float]]:
             raise InputError(f"the category {scenario} is given twice. Tell agents apart by name.")
         own[scenario] = _share(row.get(column))
 
-    each(((table.where(at), row) for at, row in enumerate(table.rows)), read)
+    each(table_rows(table), read)
     return rates
 
 
@@ -147,7 +147,7 @@ def _player(file: Path) -> dict[str, float]:
             raise InputError(f"scenario should be from 1 to {len(_SCENARIOS)}, not {number:g}.")
         rates[list(_SCENARIOS)[int(number) - 1]].append(_share(row.get("average_rate")))
 
-    each(((table.where(at), row) for at, row in enumerate(table.rows)), read)
+    each(table_rows(table), read)
     return {scenario: fmean(own) for scenario, own in rates.items()}
 
 

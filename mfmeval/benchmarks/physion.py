@@ -9,12 +9,12 @@ import numpy as np
 
 from mfmeval.benchmarks import catalogue
 from mfmeval.benchmarks.belief import PROMPT, beliefs
-from mfmeval.benchmarks.release import Videos, each, locate, missing, search, truth
+from mfmeval.benchmarks.release import Videos, each, locate, missing, search, table_rows, truth
 from mfmeval.core.case import Case, Media
 from mfmeval.core.errors import InputError
 from mfmeval.core.metric import Floats, Metric, Weighted
 from mfmeval.core.suite import Benchmark, Published, Suite
-from mfmeval.core.tables import Table, parse_number, read_table
+from mfmeval.core.tables import parse_number, read_table
 from mfmeval.stats.reliability import Tally, fleiss_kappa
 from mfmeval.stats.scores import pearson, ratio
 
@@ -81,15 +81,11 @@ def load(path: Path, humans: Path | None = None, ledge: bool = False) -> Suite:
             reference={"yes": right if touch else raters - right, "of": raters} if raters else {},
         )
 
-    cases = [case for case in each(_rows(table), pose) if ledge or "ledge" not in case.id]
+    cases = [case for case in each(table_rows(table), pose) if ledge or "ledge" not in case.id]
     doubts = tuple(
         f"{c.id}: it has no human responses." for c in cases if rated and not c.reference
     )
     return Suite(name="physion", cases=cases, prompt=PROMPT, section="scenario", doubts=doubts)
-
-
-def _rows(table: Table) -> list[tuple[str, Any]]:
-    return [(table.where(index), row) for index, row in enumerate(table.rows)]
 
 
 def _stimulus(name: object) -> str:
@@ -107,7 +103,7 @@ def _human_responses(root: Path) -> dict[str, tuple[int, int]]:
 
     files = search(root, f"csv/humans/{_HUMAN_FILES}", _HUMAN_FILES)
     tables = (read_table(file, expect=["stim_ID", "correct", "c"]) for file in files)
-    return dict(each((row for table in tables for row in _rows(table)), count))
+    return dict(each((row for table in tables for row in table_rows(table)), count))
 
 
 def _yes_shares(rows: "pd.DataFrame") -> Floats:

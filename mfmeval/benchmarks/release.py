@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from mfmeval.core.errors import InputError
-from mfmeval.core.tables import read_text
+from mfmeval.core.tables import Table, read_text
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -133,3 +133,8 @@ def truth(value: object) -> bool:
 
 def _is_litter(path: Path) -> bool:
     return any(part.startswith((".", "__MACOSX")) for part in path.parts)
+
+
+def table_rows(table: Table) -> list[tuple[str, Any]]:
+    """The rows of a table, each after its `file:line`."""
+    return [(table.where(index), row) for index, row in enumerate(table.rows)]

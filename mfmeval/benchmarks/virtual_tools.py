@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Literal
 from mfmeval.benchmarks import catalogue
 from mfmeval.benchmarks.episode import solved_at
 from mfmeval.benchmarks.games.rules import check_budget
-from mfmeval.benchmarks.release import each, field, locate, missing, truth
+from mfmeval.benchmarks.release import each, field, locate, missing, table_rows, truth
 from mfmeval.core.case import Case
 from mfmeval.core.errors import InputError
 from mfmeval.core.metric import Floats, Metric, Weighted
@@ -75,7 +75,7 @@ def read_placements(root: Path, part: str) -> list[Placement]:
         action = dict(zip(("tool", "x", "y"), map(parse_number, values), strict=True))
         return Placement(level_name(row["Trial"]), row["ID"], action, truth(row["SuccessPlace"]))
 
-    return each(((table.where(at), row) for at, row in enumerate(table.rows)), placement)
+    return each(table_rows(table), placement)
 
 
 def level_name(trial: str) -> str:
@@ -198,6 +198,6 @@ BENCHMARK = Benchmark(
         licence=catalogue.NO_LICENCE,
         verified="on released files",
         evidence="All 28 released levels (the paper has 30), with every recorded human placement "
-        "replayed. About 1 outcome in 25 differs from the original engine's.",
+        "replayed. About 1 outcome in 30 differs from the original engine's.",
     ),
 )

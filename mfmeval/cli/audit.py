@@ -123,7 +123,7 @@ def _show_agreements(
 
     names, rows = _SHOWN[found.scale.level], []
     for rater, own in agreements.items():
-        figures = {"alpha": own.alpha(found.scale), "icc": own.icc[own.icc_form], **own.statistics}
+        figures = own.figures(found.scale)
         if all(figure.value is None for figure in figures.values()):
             cells = [notes.cell(figures["alpha"]), *[MISSING] * (len(names) - 1)]
         else:

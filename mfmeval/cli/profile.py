@@ -8,8 +8,7 @@ import typer
 
 from mfmeval.cli.app import Exit, Json, app
 from mfmeval.cli.console import say, show_json, warn
-from mfmeval.cli.figures import Footnotes, section, sentence
-from mfmeval.core.figures import MISSING, count, number
+from mfmeval.cli.figures import MISSING, Footnotes, count, number, section, sentence
 from mfmeval.core.jsontext import to_plain
 from mfmeval.core.paths import user_path
 

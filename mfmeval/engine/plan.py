@@ -5,7 +5,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
-from mfmeval.core import registry
 from mfmeval.core.errors import InputError
 from mfmeval.core.model import Model
 from mfmeval.core.results import same_content
@@ -202,7 +201,6 @@ def _on_ray(model: LoadedModel, spec: object, address: str, workers: int | None)
         return model
     if not isinstance(spec, str):
         raise InputError("Ray's workers cannot be sent an object. Name it as python:FILE.py:CLASS.")
-    registry.require("ray", "ray")
     from mfmeval.models.ray import RayModel
 
     return replace(model, model=RayModel(spec, address, workers or 1))

@@ -24,10 +24,10 @@ class NoPlanError(Exception):
     """Says which conditions the closest attempt left unmet, and why."""
 
 
-def find_plan(scene: Scene, goal: Sequence[Condition], start: State | None = None) -> list[Step]:
+def find_plan(scene: Scene, goal: Sequence[Condition]) -> list[Step]:
     """A plan that reaches the goal, though not always a shortest one."""
     whole = Count(len(goal), len(goal), tuple(condition.formula for condition in goal))
-    closest = _Draft(scene, start or scene.start, ())
+    closest = _Draft(scene, scene.start, ())
     least = _cost(whole, True, closest.state)
     obstacles: dict[Atom, str] = {}
     order, seen = count(), {_key(closest.state)}

@@ -82,7 +82,9 @@ class Room:
 
 def read_room(document: Any, scene: Scene) -> Room:
     match document:
-        case {"version": 1, "furniture": [*furniture], "slots": {**slots}, "wall": int(wall)}:
+        case {"furniture": [*furniture], "slots": {**slots}, "wall": int(wall)} if (
+            document.get("version") == ROOM_VERSION
+        ):
             named = [*map(str, furniture), *map(str, slots), "floor"]
             drawable = all(name in drawings() for name in named[:-1])
             seats = {str(n): s for n, s in slots.items() if isinstance(s, int) and s >= 0}

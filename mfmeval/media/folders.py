@@ -10,7 +10,7 @@ from mfmeval.core.request import Image
 from mfmeval.media.pictures import read_picture
 from mfmeval.media.timeline import Selection, even_in_time
 
-_SUFFIXES = (
+PICTURE_SUFFIXES = (
     *(".jpg", ".jpeg", ".png", ".bmp", ".webp", ".tif", ".tiff"),
     *(".gif", ".ppm", ".pgm", ".avif", ".jp2"),
 )
@@ -23,7 +23,7 @@ def frame_files(folder: Path) -> list[Path]:
     names = [
         name
         for name in os.listdir(folder)
-        if name.lower().endswith(_SUFFIXES) and not name.startswith(".")
+        if name.lower().endswith(PICTURE_SUFFIXES) and not name.startswith(".")
     ]
     if not names:
         raise MediaError("the folder holds no pictures. Name the folder that holds the frames.")

@@ -34,7 +34,7 @@ class ModelOptions:
     output_price: float | None = None
 
 
-_SHARED = [field.name for field in fields(ModelOptions)]
+SHARED_OPTIONS = [field.name for field in fields(ModelOptions)]
 
 
 @dataclass(frozen=True)
@@ -75,7 +75,7 @@ def load_model(spec: str | Model) -> LoadedModel:
     if not name:
         providers = ", ".join(registry.names("models"))
         raise InputError(f"write the model {head!r} as provider:name. Providers: {providers}.")
-    shared = {key: given[key] for key in _SHARED if key in given}
+    shared = {key: given[key] for key in SHARED_OPTIONS if key in given}
     own = {key: value for key, value in given.items() if key not in shared}
     if secret := next(filter(_SECRET.search, own), None):
         raise InputError(
@@ -84,7 +84,9 @@ def load_model(spec: str | Model) -> LoadedModel:
         )
     options = build(ModelOptions, options=shared, where=head)
     _check(head, options)
-    model = build(registry.load("models", provider), name, options=own, where=head, shared=_SHARED)
+    model = build(
+        registry.load("models", provider), name, options=own, where=head, shared=SHARED_OPTIONS
+    )
     if "base_url" in given:
         given["base_url"] = _URL_SECRETS.sub("", given["base_url"])
     shown = format_spec(head, {k: v for k, v in given.items() if k not in _NOT_SHOWN})

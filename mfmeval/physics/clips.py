@@ -12,6 +12,7 @@ from mfmeval.core.case import Case, Media
 from mfmeval.core.errors import InputError
 from mfmeval.core.suite import Benchmark, Suite
 from mfmeval.core.tables import parse_number, read_table
+from mfmeval.media.folders import PICTURE_SUFFIXES
 from mfmeval.physics import labels
 from mfmeval.physics.labels import CATEGORY_COLUMNS, CLIP_COLUMNS, LABEL_COLUMNS, VIDEO_SUFFIXES
 from mfmeval.physics.taxonomy import Taxonomy, load_taxonomy
@@ -19,7 +20,7 @@ from mfmeval.physics.verdict import QUESTION
 from mfmeval.suites.case_file import label as as_text
 
 _TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".jsonl", ".json")
-_FRAME_SUFFIXES = (".png", ".jpg", ".jpeg", ".webp", ".bmp")
+_FRAME_SUFFIXES = set(PICTURE_SUFFIXES) - set(VIDEO_SUFFIXES)  # a GIF is a clip of its own
 _TAG_COLUMNS = ("source", "split")
 _OTHER_COLUMNS = ("caption", "pair", "group", "start", "end", *_TAG_COLUMNS)
 _ASKS_FOR_A_FAULT = re.compile(r"break|violat|glitch|impossible|def(?:y|ies)|fail|wrong", re.I)

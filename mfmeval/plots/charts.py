@@ -108,7 +108,6 @@ def curves(
     series: Mapping[str, Sequence[Point]],
     *,
     diagonal: bool = False,
-    note: str = "",
 ) -> Drawing:
     """Lines through points, on axes that cover 0 to 1 at least."""
     drawing, points = Drawing(title), [(0, 0), (1, 1), *(p for own in series.values() for p in own)]
@@ -121,7 +120,7 @@ def curves(
         stride = math.ceil(len(pixels) / 8)
         drawing.add(*(marker(at, number, 3.5) for at in pixels[number % stride :: stride]))
     drawing.legend(series)
-    return drawing.end(note)
+    return drawing.end()
 
 
 def histogram(title: str, label: str, series: Mapping[str, Floats]) -> Drawing:

@@ -80,7 +80,7 @@ class Template:
             for name, value in vars(self.settings).items()
             if name != "description" and value != getattr(default, name)
         )
-        return "".join(settings) + "---\n" + self._body.replace("\r\n", "\n").strip()
+        return "".join(settings) + "---\n" + self._body.strip()
 
     def parts(self, question: Question, **extra: Any) -> tuple[Part, ...]:
         """The rendered message. The case's media come first, unless it prints pictures itself."""

@@ -61,7 +61,7 @@ def agreement(store: RunStore) -> Section | None:
 
 
 def _cell(own: Agreement, name: str, found: Audit, notes: Notes) -> str:
-    figure = {"alpha": own.alpha(found.scale), "icc": own.icc[own.icc_form], **own.statistics}[name]
+    figure = own.figures(found.scale)[name]
     form = f", {own.icc_form}" if name == "icc" and figure.value is not None else ""
     return MISSING if figure.note == NOT_TWO else notes.cell(figure, signed=name == "bias") + form
 

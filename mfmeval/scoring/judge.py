@@ -51,11 +51,6 @@ async def judge_reply(
     return None
 
 
-def judge_request(case: Case, question: Question, reply_text: str, rubric: Rubric) -> Request:
-    """What `judge_reply` asks. Raises `InputError` if the rubric does not fit the case."""
-    return _pose(case, question, reply_text, rubric)[0]
-
-
 def gold_answers(case: Case) -> list[str]:
     """The accepted answers in words, as a judge or a rater is shown them."""
     if case.answer is None:

@@ -61,14 +61,13 @@ class Rubric:
         """A point of the scale as a score from 0 to 1."""
         return (point - self.scale[0]) / (self.scale[-1] - self.scale[0])
 
-    def instructions(self, case: Case | None = None) -> str:
-        """The criteria in words. Only a rubric that has variables needs the case."""
-        values = {name: getattr(case, name) for name in _VARIABLES} if case else {}
+    def instructions(self, case: Case) -> str:
+        """The criteria in words."""
+        values = {name: getattr(case, name) for name in _VARIABLES}
         try:
             return "".join(map(str, render(_compiled(self.source), values)))
         except Exception as error:  # a template can raise whatever its operators and filters do
-            about = f", case {case.id}" if case else ""
-            raise InputError(f"rubric {self.name}{about}: {error}") from None
+            raise InputError(f"rubric {self.name}, case {case.id}: {error}") from None
 
 
 def _builtin_paths() -> dict[str, Path]:

@@ -5,7 +5,7 @@ import inspect
 import json
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from importlib.metadata import PackageNotFoundError, packages_distributions, version
 from pathlib import Path
 from typing import Any, Literal
@@ -14,14 +14,13 @@ from mfmeval.core.errors import InputError, unknown
 from mfmeval.core.hashing import digest
 from mfmeval.core.paths import user_path
 from mfmeval.core.tables import read_json
-from mfmeval.models.loading import ModelOptions
+from mfmeval.models.loading import SHARED_OPTIONS
 
 Dtype = Literal["auto", "float32", "bfloat16", "float16"]
 
 _REMEMBER_ABOVE = 16 * 2**20
 """A larger file is hashed once, and again only when its size or times change."""
 _NOT_THE_MODEL = (".md", ".pt", ".pth", ".log", "trainer_state.json")
-_EVERY_MODELS_OPTIONS = [field.name for field in fields(ModelOptions)]
 _SIGNS_OF_EYES = {"vision", "visual", "image", "img"}
 
 
@@ -102,7 +101,7 @@ def read_image_settings(
 ) -> dict[str, Any]:
     """The user's changes to the publisher's image settings, as JSON values."""
     parameters = inspect.signature(adapter).parameters.values()
-    options = [p.name for p in parameters if p.kind is p.KEYWORD_ONLY] + _EVERY_MODELS_OPTIONS
+    options = [p.name for p in parameters if p.kind is p.KEYWORD_ONLY] + SHARED_OPTIONS
     known = checkpoint.image_settings if texts else {}
     values, problems = {}, []
     for key, text in texts.items():

@@ -79,7 +79,6 @@ class Take:
 
     model: Any
     faults: tuple[Fault, ...]
-    joints: Array
     position: Array
     velocity: Array
     """Of free bodies: three linear values, then three angular ones."""
@@ -146,7 +145,6 @@ def _record(world: World, scene: "Scene", touching: Array) -> dict[str, Array]:
     for drawing in scene.drawings:
         drawing(world)
     state = {
-        "joints": data.qpos,
         "position": data.xpos,
         "velocity": _velocities(world),
         "touching": touching,
