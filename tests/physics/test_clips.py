@@ -106,3 +106,9 @@ def test_the_real_clips_load_as_violation_cases(reference):
     suite = load_suite(f"physixfails:{reference / 'physics/cases.jsonl'}")
     assert (len(suite.cases), sum(case.answer for case in suite.cases)) == (20, 11)
     assert all(case.media[0].path.is_file() for case in suite.cases) and len(suite.doubts) == 3
+
+
+@pytest.mark.parametrize("suffix", ["png", "tif", "ppm", "avif"])
+def test_a_folder_of_frames_in_any_picture_format_is_a_clip(tmp_path, suffix):
+    suite = load(tmp_path, {f"normal/frames/0.{suffix}": "", "faulty/a.gif": "1"})
+    assert answers(suite) == {"normal/frames": False, "faulty/a.gif": True}
