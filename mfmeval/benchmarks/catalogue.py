@@ -5,8 +5,10 @@ concepts and reasoning types apply to all of its cases, unless a case narrows th
 `concept` or `reasoning` tag, which joins several by commas.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Literal
+
+from mfmeval.core.suite import Published
 
 Group = Literal["interactive", "concept recognition", "world model", "language"]
 Concept = Literal[
@@ -52,3 +54,15 @@ def facts(
         "verified": verified,
         "evidence": evidence,
     }
+
+
+def by_section(
+    metric: str, sections: Iterable[str], figures: Mapping[str, Sequence[float]]
+) -> tuple[Published, ...]:
+    """A paper's table, in which each system has one figure for each section."""
+    names = list(sections)
+    return tuple(
+        Published(system, metric, value, section)
+        for system, values in figures.items()
+        for section, value in zip(names, values, strict=True)
+    )

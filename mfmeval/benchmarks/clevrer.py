@@ -8,7 +8,7 @@ from mfmeval.benchmarks.release import Videos, locate
 from mfmeval.benchmarks.scene_questions import read_scenes, write_submission
 from mfmeval.benchmarks.video_qa import PER_OPTION
 from mfmeval.core.case import Media
-from mfmeval.core.suite import Benchmark, Published, Suite
+from mfmeval.core.suite import Benchmark, Suite
 
 DOWNLOAD = "http://clevrer.csail.mit.edu (the questions and videos of a split)"
 
@@ -44,11 +44,7 @@ BENCHMARK = Benchmark(
     load=load,
     download=DOWNLOAD,
     metrics=(PER_OPTION,),
-    published=tuple(
-        Published(system, "score", value, section)
-        for system, values in _PUBLISHED.items()
-        for section, value in zip(_TYPES, values, strict=True)
-    ),
+    published=catalogue.by_section("score", _TYPES, _PUBLISHED),
     submission=write_submission,
     facts=catalogue.facts(
         groups=["language"],

@@ -161,11 +161,7 @@ BENCHMARK = Benchmark(
         ),
     ),
     published=(
-        *(
-            Published(system, "absolute_error", value, block)
-            for system, values in _PUBLISHED.items()
-            for block, value in zip(_BLOCKS.values(), values, strict=True)
-        ),
+        *catalogue.by_section("absolute_error", _BLOCKS.values(), _PUBLISHED),
         Published("The authors' baseline, visible", "absolute_error", 0.33, "permanence"),
         Published("The authors' baseline, occluded", "absolute_error", 0.50, "permanence"),
     ),

@@ -1,6 +1,6 @@
 """`mfmeval audit`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -108,7 +108,9 @@ def show_audit(found: "Audit", *, by_tag: bool = False) -> None:
         _show_corrections(found, by_tag, notes)
     _show_probes(found, notes)
     notes.show()
-    for judge in _in_detail(found):
+    if not found.judges:
+        _show_confusion("the second human", found.humans.agreement)
+    for judge in [judge for judge in found.judges if judge.worst][:JUDGES_IN_DETAIL]:
         _show_confusion(judge.name, judge.agreement)
         _show_worst(judge)
     say()
@@ -190,12 +192,6 @@ def _show_probes(found: "Audit", notes: Footnotes) -> None:
             if probe.judge == judge
         ]
         section([f"Probes of {judge}", "Moved or wrong", "n", "Score shift", "No verdict"], rows)
-
-
-def _in_detail(found: "Audit") -> Sequence["JudgeAudit"]:
-    if not found.judges:
-        _show_confusion("the second human", found.humans.agreement)
-    return [judge for judge in found.judges if judge.worst][:JUDGES_IN_DETAIL]
 
 
 def _show_confusion(name: str, agreement: "Agreement") -> None:

@@ -84,6 +84,15 @@ def build(
     return factory(*args, **values)
 
 
+def too_small(where: str, options: object, **least: float) -> list[str]:
+    """A message for each of these options that is set, and below its least value."""
+    return [
+        f"{where}: {key} must be at least {bound}."
+        for key, bound in least.items()
+        if (value := getattr(options, key)) is not None and value < bound
+    ]
+
+
 def _parameters(factory: Callable[..., Any]) -> list[inspect.Parameter]:
     """A name that is imported only for type checkers stands for `object`."""
     missing: dict[str, Any] = {}

@@ -11,6 +11,7 @@ from mfmeval.engine.plan import Plan
 from mfmeval.engine.route import Route
 from mfmeval.engine.seeing import name_cases
 from mfmeval.models.baseline import Baseline
+from mfmeval.models.loading import LoadedModel
 from mfmeval.prompting.loading import Prompt
 from mfmeval.store.records import SeenCase
 from mfmeval.store.run_store import RunStore, open_run
@@ -90,15 +91,15 @@ async def forecast(plan: Plan) -> list[Forecast]:
     counted: set[str] = set()
     with _stored_run(plan) as store:
         return [
-            await _forecast(plan, Route(model, prompt.options), prompt, store, counted)
+            await _forecast(plan, model, prompt, store, counted)
             for model, prompt in product(plan.models, plan.prompts)
         ]
 
 
 async def _forecast(
-    plan: Plan, route: Route, prompt: Prompt, store: RunStore | None, counted: set[str]
+    plan: Plan, model: LoadedModel, prompt: Prompt, store: RunStore | None, counted: set[str]
 ) -> Forecast:
-    chosen, settings, model = plan.material.chosen, plan.settings, route.model
+    chosen, settings = plan.material.chosen, plan.settings
     found = Forecast(f"{model.name}/{prompt.name}", len(chosen) * settings.repeats)
     found.to_judge = found.rows * len(plan.panel.judges)
 

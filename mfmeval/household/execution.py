@@ -28,10 +28,8 @@ class Failure:
 @dataclass(frozen=True, slots=True)
 class Outcome:
     failure: Failure | None
-    state: State
-    """Where the plan ended, or stood before its failing step."""
     met: tuple[bool, ...]
-    """For each goal condition, in that state."""
+    """For each goal condition, where the plan ended or stood before its failing step."""
 
 
 def parse_step(text: str, scene: Scene | None = None) -> Step:
@@ -64,7 +62,7 @@ def execute(
         more = f" and {len(unmet) - 3} more" if len(unmet) > 3 else ""
         reason = f"the plan ends without {', '.join(unmet[:3])}{more}"
         failure = Failure(None, Fault.MISSING_STEP, reason)
-    return Outcome(failure, state, met)
+    return Outcome(failure, met)
 
 
 def _too_long(plan: Sequence[str]) -> Failure | None:

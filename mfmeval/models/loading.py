@@ -9,7 +9,7 @@ from mfmeval.core import registry
 from mfmeval.core.errors import InputError
 from mfmeval.core.hashing import digest
 from mfmeval.core.model import Model
-from mfmeval.core.spec import build, format_spec, parse_spec
+from mfmeval.core.spec import build, format_spec, parse_spec, too_small
 from mfmeval.models.python import OwnModel
 
 # How a model is reached or paced cannot change its replies, so these stay out of its name.
@@ -94,18 +94,9 @@ def load_model(spec: str | Model) -> LoadedModel:
 
 
 def _check(head: str, options: ModelOptions) -> None:
-    least = {
-        "temperature": 0,
-        "max_tokens": 1,
-        "concurrency": 1,
-        "input_price": 0,
-        "output_price": 0,
-    }
-    problems = [
-        f"{head}: {key} must be at least {bound}."
-        for key, bound in least.items()
-        if getattr(options, key) is not None and getattr(options, key) < bound
-    ]
+    problems = too_small(
+        head, options, temperature=0, max_tokens=1, concurrency=1, input_price=0, output_price=0
+    )
     if (options.input_price is None) != (options.output_price is None):
         problems.append(f"{head}: give both input_price and output_price, or neither.")
     if problems:

@@ -9,7 +9,7 @@ from mfmeval.core.errors import InputError, unknown
 from mfmeval.core.fingerprint import Fingerprint
 from mfmeval.core.hashing import digest
 from mfmeval.core.paths import user_path
-from mfmeval.core.spec import build, format_spec, parse_spec
+from mfmeval.core.spec import build, format_spec, parse_spec, too_small
 from mfmeval.core.strategy import Strategy
 from mfmeval.prompting.strategy import TemplateStrategy
 from mfmeval.prompting.template import SUFFIX, Settings, Template, builtin_templates, load_template
@@ -101,12 +101,7 @@ def _strategy(name: str, options: dict[str, str]) -> tuple[str, Strategy, int | 
 
 
 def _check(name: str, options: PromptOptions) -> None:
-    least = {"frames": 1, "max_side": 16, "max_tokens": 1, "temperature": 0}
-    problems = [
-        f"{name}: {key} must be at least {bound}."
-        for key, bound in least.items()
-        if getattr(options, key) is not None and getattr(options, key) < bound
-    ]
+    problems = too_small(name, options, frames=1, max_side=16, max_tokens=1, temperature=0)
     if (options.frames or 0) > MAX_FRAMES:
         problems.append(f"{name}: frames can be at most {MAX_FRAMES}.")
     if problems:

@@ -15,7 +15,7 @@ from mfmeval.core.case import letter
 from mfmeval.core.errors import InputError, unknown
 from mfmeval.core.request import Message, Part, Request
 from mfmeval.core.resources import PROMPTS
-from mfmeval.core.spec import build
+from mfmeval.core.spec import build, too_small
 from mfmeval.core.strategy import Question
 from mfmeval.core.tables import read_front_matter
 from mfmeval.prompting.sandbox import compile_template, render
@@ -39,15 +39,10 @@ class Settings:
     rotate: bool = False
     probabilities: bool = False
 
-    def problems(self) -> list[str]:
-        least = {"max_tokens": 1, "temperature": 0, "frames": 1, "shots": 0, "votes": 1}
-        found = [
-            f"{name} must be at least {bound}."
-            for name, bound in least.items()
-            if getattr(self, name) is not None and getattr(self, name) < bound
-        ]
+    def problems(self, where: str) -> list[str]:
+        found = too_small(where, self, max_tokens=1, temperature=0, frames=1, shots=0, votes=1)
         if not isinstance(self.system, str | None):
-            found.append("system must be a text.")
+            found.append(f"{where}: system must be a text.")
         return found
 
 
@@ -56,8 +51,8 @@ class Template:
         self.path = path
         front, self._body, self._first_line = read_front_matter(path)
         self.settings = build(Settings, options=front | overrides, where=path.name)
-        if problems := self.settings.problems():
-            raise InputError(f"{path.name}: {problem}" for problem in problems)
+        if problems := self.settings.problems(path.name):
+            raise InputError(problems)
         if not self._body.strip():
             raise InputError(f"{path}: the template is empty.")
         if single := _SINGLE_BRACES.search(self._body):

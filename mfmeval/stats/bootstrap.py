@@ -60,7 +60,6 @@ def difference(
     groups: ArrayLike,
     differing: int,
     span: float | None = None,
-    weights: "Floats | None" = None,
 ) -> Difference:
     """The test of a statistic that is one side minus the other, on the same resampled groups.
 
@@ -69,7 +68,7 @@ def difference(
     codes = intervals.group_codes(groups)
     if not len(codes):
         return Difference(Estimate(None, note=intervals.NO_CASES))
-    (value,), (draws,), sizes = _resample([statistic], codes, weights, MAX_RESAMPLES)
+    (value,), (draws,), sizes = _resample([statistic], codes, None, MAX_RESAMPLES)
     draws = draws[np.isfinite(draws)]
     if not math.isfinite(value) or (len(sizes) > 1 and len(draws) < 2):
         return Difference(Estimate(None, n=int(sizes.sum()), groups=len(sizes), note=UNDEFINED))
