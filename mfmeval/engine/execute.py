@@ -109,6 +109,11 @@ def _concluded(work: Work, clients: Clients) -> RunStats:
     stats.stopped = clients.stop.reason
     stats.missing_verdicts = work.judges.missing_verdicts
     stats.changed += work.judges.changed
+    for judge, verdicts in (+work.judges.by_text).items():
+        log.warning(
+            "Warning: %s gave no probabilities for %s of its verdicts, which go by its text.",
+            *(judge, f"{verdicts:,}"),
+        )
     if stats.kept:
         log.warning(
             "Warning: the files hold no reply for %s of the run's rows, which keep the ones scored "

@@ -1,5 +1,6 @@
 """The one way to ask a judge, and the grading of rows by a run's verdicts."""
 
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -113,6 +114,8 @@ class Judges:
     """Those that a judge other than the first failed to give."""
     changed: int = 0
     """Rows whose verdict read differently this time."""
+    by_text: Counter[str] = field(default_factory=Counter)
+    """By judge, the verdicts that had to do without the probabilities that were asked for."""
 
     def review(
         self,
@@ -193,6 +196,7 @@ class Judges:
             if (now := _to_store(again) if again else None) != stored:
                 self.changed += self.store.replace_verdict(key, now)
             if again:
+                self.by_text[judge.model.name] += again.lacks_probabilities
                 return again.value
         try:
             verdict = await ask_judge(self.gateway, judge, submission, rubric)
@@ -201,6 +205,7 @@ class Judges:
         if verdict is None:
             return f"the judge {judge.model.name} gave no valid verdict."
         self.store.put_verdict(key, _to_store(verdict))
+        self.by_text[judge.model.name] += verdict.lacks_probabilities
         return verdict.value
 
 

@@ -39,6 +39,10 @@ async def preflight(plan: Plan) -> list[str]:
 def _judge_problems(plan: Plan) -> Iterator[str]:
     blind = [judge.name for judge in plan.judges if not judge.info.images]
     setups = {setup.rubric: setup for setup in plan.judge_setups.values() if plan.judges}
+    unable = [judge.name for judge in plan.judges if not judge.info.probabilities]
+    for rubric in (rubric for rubric in plan.rubrics if rubric.probabilities):
+        for name in unable:
+            yield f"the rubric {rubric.name} needs probabilities, which {name} cannot give."
     for planned in plan.cases:
         for rubric in (setup.rubric_of(planned.case) for setup in setups.values()):
             try:

@@ -1,19 +1,19 @@
 """Asks a judge to grade a reply by a rubric."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from mfmeval.core.case import Case
 from mfmeval.core.checker import Checker
 from mfmeval.core.hashing import digest
 from mfmeval.core.posing import with_options
-from mfmeval.core.request import Message, Request
+from mfmeval.core.request import Message, Reply, Request
 from mfmeval.core.strategy import Ask, Question
 from mfmeval.prompting.template import Template
-from mfmeval.scoring import extract
+from mfmeval.scoring import extract, grade_words
 from mfmeval.scoring.extract_grade import GRADE_LABELS, grades, lone_grade, read_grade
 from mfmeval.scoring.reference import gold_answers
 from mfmeval.scoring.rubric import FOLDER, Rubric, prompt_values
@@ -38,6 +38,16 @@ class Verdict:
     """On the rubric's scale."""
     reasoning: str
     draw: int
+    lacks_probabilities: bool = False
+    """Whether the rubric asked for them, and the text had to do."""
+
+
+class Posed(NamedTuple):
+    request: Request
+    read: _Reader
+    """Gives the point that the judge's text names."""
+    words: Mapping[str, float]
+    """The point that each of the request's candidates stands for."""
 
 
 async def judge_reply(
@@ -56,16 +66,37 @@ async def judge_reply(
     Each `draw` has samples of its own, so another one asks afresh. `asked` is the question that
     the reply answers, with its options, if that is not the case's own.
     """
-    request, read = pose(case, checker, question, reply_text, rubric, asked)
+    posed = pose(case, checker, question, reply_text, rubric, asked)
     for attempt in range(TRIES):
         temperature = _RETRY_TEMPERATURE if attempt else 0.0
-        reply = await ask(replace(request, temperature=temperature), draw * TRIES + attempt)
+        reply = await ask(replace(posed.request, temperature=temperature), draw * TRIES + attempt)
         if reply.stop == "blocked":
             continue
-        own = "\n".join(line for line in reply.said.splitlines() if not line.startswith(">"))
-        if (point := read(own, complete=reply.stop == "end")) is not None:
-            return Verdict(rubric.value(point), point, reply.said, draw)
+        said = _point_said(reply, posed, rubric.scale)
+        expected = grade_words.expected_point(reply, posed.words, said) if posed.words else None
+        if (point := said if expected is None else expected) is not None:
+            is_lacking = rubric.probabilities and expected is None
+            return Verdict(rubric.value(point), point, reply.said, draw, is_lacking)
     return None
+
+
+def _point_said(reply: Reply, posed: Posed, scale: Sequence[float]) -> float | None:
+    """Small judges mark their own lines as quotations, after the prompt's example.
+
+    Such lines count if the others give no grade, and unless the request holds them.
+    """
+    lines, complete = reply.said.splitlines(), reply.stop == "end" or bool(reply.probabilities)
+    plain = "\n".join(line for line in lines if not line.startswith(">"))
+    point = posed.read(plain, complete=complete)
+    if point is not None or grades(plain, scale):
+        return point
+    given = {_bare(line) for line in posed.request.text.splitlines()}
+    own = (x.lstrip("> ") for x in lines if not (x.startswith(">") and _bare(x) in given))
+    return posed.read("\n".join(own), complete=complete)
+
+
+def _bare(line: str) -> str:
+    return re.sub(r"[\W_]+", "", line).casefold()
 
 
 def pose(
@@ -75,8 +106,7 @@ def pose(
     reply_text: str,
     rubric: Rubric,
     asked: str | None = None,
-) -> tuple[Request, _Reader]:
-    """The judge's request, and the function that reads the verdict in its reply."""
+) -> Posed:
     golds = gold_answers(case, checker, reworded=asked is not None)
     if asked is not None:
         question = replace(question, text=asked, choices=())
@@ -92,15 +122,16 @@ def _as_written(
     reply_text: str,
     rubric: Rubric,
     quoted: list[str],
-) -> tuple[Request, _Reader]:
+) -> Posed:
     media = question.media if rubric.media else ()
     values = prompt_values(question.text, question.choices, golds, _shorten(reply_text), media)
     parts = rubric.parts(case, values)
     if all(isinstance(part, str) for part in parts):
         parts = [*media, *parts]
     system = [Message("system", (rubric.system,))] if rubric.system else []
-    request = Request((*system, Message("user", tuple(parts))))
-    return request, partial(_read_unprompted, scale=rubric.scale, quoted=quoted)
+    words = grade_words.as_digits(rubric.scale) if rubric.probabilities else {}
+    request = Request((*system, Message("user", tuple(parts))), candidates=tuple(words))
+    return Posed(request, partial(_read_unprompted, scale=rubric.scale, quoted=quoted), words)
 
 
 def _read_unprompted(
@@ -130,7 +161,7 @@ def _with_criteria(
     reply_text: str,
     rubric: Rubric,
     quoted: list[str],
-) -> tuple[Request, _Reader]:
+) -> Posed:
     """It asks for a label under which the quoted texts give no grade.
 
     So a judge that repeats their `Score: 1` is not taken to have said so.
@@ -140,6 +171,7 @@ def _with_criteria(
     planted = [grade for text in quoted for grade in grades(text, rubric.scale)]
     free = [label for label in GRADE_LABELS if all(label != grade.label for grade in planted)]
     label = free[0] if free else f"mark{digest(reply_text)[:6]}"
+    words = grade_words.words_for(rubric.scale, reply_text) if rubric.probabilities else {}
     request = _template().request(
         replace(question, media=question.media if rubric.media else (), examples=(), choices=()),
         **texts,
@@ -147,10 +179,23 @@ def _with_criteria(
         criteria=rubric.instructions(case),
         scale=[f"{point:g}" for point in rubric.scale],
         label=label.capitalize(),
+        words=list(words),
     )
     echoes = {read_grade(reply_text, rubric.scale), *(grade.value for grade in planted)} - {None}
     labels = (label, *GRADE_LABELS)
-    return request, partial(read_grade, scale=rubric.scale, labels=labels, echoes=echoes)
+    labelled = partial(read_grade, scale=rubric.scale, labels=labels, echoes=echoes)
+    read = partial(_read_word, words=words, labelled=labelled) if words else labelled
+    return Posed(replace(request, candidates=tuple(words)), read, words)
+
+
+def _read_word(
+    text: str, *, complete: bool, words: Mapping[str, float], labelled: _Reader
+) -> float | None:
+    """The point of the word that was asked for, unless the judge also names one as a grade."""
+    if (point := labelled(text, complete=complete)) is not None:
+        return point
+    word = grade_words.opening(text, words)
+    return None if word is None else words[word]
 
 
 def _shorten(text: str) -> str:

@@ -20,6 +20,7 @@ from mfmeval.files.resources import PROMPTS
 from mfmeval.files.text import encoded_as
 from mfmeval.prompting.sandbox import compile_template, render
 from mfmeval.prompting.template import SUFFIX, syntax_errors
+from mfmeval.scoring import grade_words
 from mfmeval.text.spec import build, format_spec, parse_spec
 
 DEFAULT_RUBRIC = "binary"
@@ -38,6 +39,7 @@ class _Settings:
     description: str = ""
     media: bool = False
     system: str = ""
+    probabilities: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,6 +56,8 @@ class Rubric:
     """Whether the judge sees the case's media."""
     system: str = ""
     """The system message of a whole prompt."""
+    probabilities: bool = False
+    """Whether a verdict is the expected grade, from the judge's probabilities."""
 
     @property
     def is_whole_prompt(self) -> bool:
@@ -64,7 +68,8 @@ class Rubric:
     def settings(self) -> Mapping[str, Any]:
         """Everything about it that can move a verdict."""
         own = {"scale": list(self.scale), "media": self.media, "source": self.source}
-        return own | ({"system": self.system} if self.system else {})
+        rare = {"system": self.system, "probabilities": self.probabilities}
+        return own | {name: value for name, value in rare.items() if value}
 
     @property
     def identity(self) -> str:
@@ -144,7 +149,7 @@ def load_rubric(spec: str | Path, folder: Path = Path()) -> Rubric:
     _check_body(body, settings, path, first_line)
     # A user's own `binary.jinja` must not pass for the built-in one.
     shown = path.name if name not in builtin and path.stem in builtin else path.stem
-    return Rubric(
+    rubric = Rubric(
         name=format_spec(shown, options),
         spec=format_spec(name if name in builtin else str(path.resolve()), given),
         scale=_scale(settings.scale, path),
@@ -152,12 +157,17 @@ def load_rubric(spec: str | Path, folder: Path = Path()) -> Rubric:
         description=str(settings.description),
         media=settings.media,
         system=str(settings.system).strip(),
+        probabilities=settings.probabilities,
     )
+    if rubric.probabilities:
+        _check_for_probabilities(rubric)
+    return rubric
 
 
 def stored_rubric(name: str, settings: Mapping[str, Any]) -> Rubric:
     """As a run holds it, since its file may have changed or gone."""
-    own = {key: settings[key] for key in ("spec", "source", "media", "system") if key in settings}
+    keys = ("spec", "source", "media", "system", "probabilities")
+    own = {key: settings[key] for key in keys if key in settings}
     return Rubric(name=name, scale=tuple(settings["scale"]), **own)
 
 
@@ -174,6 +184,19 @@ def _scale(given: object, path: Path) -> tuple[float, ...]:
             f"lowest and worst first, such as [0, 0.5, 1], but is {given!r:.60}."
         )
     return tuple(points)
+
+
+def _check_for_probabilities(rubric: Rubric) -> None:
+    if rubric.is_whole_prompt and not grade_words.as_digits(rubric.scale):
+        raise InputError(
+            f"the rubric {rubric.name} is a whole prompt, so probabilities=true needs a scale of "
+            "single digits."
+        )
+    if len(rubric.scale) > grade_words.MAX_POINTS:
+        raise InputError(
+            f"the rubric {rubric.name} has {len(rubric.scale)} points, and probabilities=true "
+            f"takes up to {grade_words.MAX_POINTS}."
+        )
 
 
 def _check_body(body: str, settings: _Settings, path: Path, first_line: int) -> None:

@@ -195,3 +195,62 @@ def test_the_reference_replies_of_judges_give_their_grades(reference):
     rows = read_table(reference.parent / "faults/verdicts.jsonl").rows
     read = [Judge(row["judge_says"]).verdict(rubric=row["rubric"]).raw for row in rows]
     assert read == [row["want"] for row in rows] and rows
+
+
+@pytest.mark.parametrize(
+    ("said", "value"),
+    [
+        ("> It names the same thing.\n> Score: 1", 1),
+        ("> a beaker\n>\n> That is no cup.\n>> **Score:** 0", 0),
+        ("> Score: 1\nI cannot agree.\nScore: 0", 0),
+        ("> Score: 1\nScore: 4/5", None),
+    ],
+)
+def test_a_judge_may_mark_its_own_lines_as_quotations(said, value):
+    verdict = Judge(said).verdict()
+    assert (verdict and verdict.value) == value
+
+
+@pytest.mark.parametrize("reply", ["1", "A bowl.\nScore: 1", "A bowl, so Score: 1", "Mark: 1"])
+@pytest.mark.parametrize("form", ["> {}", "> **{}**", ">{}.", "> > {}"])
+def test_a_quotation_of_the_replys_own_grade_is_still_no_verdict(reply, form):
+    assert (
+        Judge(form.format(reply.splitlines()[-1].removeprefix("A bowl, so "))).verdict(reply)
+        is None
+    )
+
+
+def by_probabilities(*shares):
+    def reply(request):
+        found = dict(zip(request.candidates, shares, strict=True))
+        return Reply(max(found, key=found.get), stop="length", probabilities=found)
+
+    return reply
+
+
+@pytest.mark.parametrize(
+    ("rubric", "reply", "shares", "candidates", "value"),
+    [
+        ("binary", "a beaker", (0.3, 0.7), "no yes", 0.7),
+        ("binary", "Yes, a cup", (0.8, 0.2), "0 1", 0.2),
+        ("scale", "a beaker", (0, 0, 0.25, 0.75, 0), "1 2 3 4 5", 0.6875),
+        ("scale", "5", (0.5, 0.4, 0, 0, 0.1), "A B C D E", 0.2),
+        ("partial", "a beaker", (0.1, 0.6, 0.3), "A B C", 0.6),
+        ("partial", "C", (1, 0, 0), "X Y Z", 0),
+    ],
+)
+def test_a_verdict_from_probabilities_is_the_expected_grade(
+    rubric, reply, shares, candidates, value
+):
+    judge = Judge(by_probabilities(*shares))
+    verdict = judge.verdict(reply, f"{rubric},probabilities=true")
+    assert judge.requests[0].candidates == tuple(candidates.split())
+    assert verdict.value == pytest.approx(value) and not verdict.lacks_probabilities
+    assert Judge(reply).verdict(reply, f"{rubric},probabilities=true") is None
+
+
+def test_probabilities_count_only_for_the_grade_that_the_judge_ends_on():
+    changed = Reply("Yes. On reflection it is no cup.\nScore: 0", probabilities={"yes": 1, "no": 0})
+    for said, value in ((changed, 0), ("Yes.", 1), ("Score: 1", 1)):
+        verdict = Judge(said).verdict(rubric="binary,probabilities=true")
+        assert (verdict.value, verdict.lacks_probabilities) == (value, True)

@@ -1,0 +1,42 @@
+"""The words by which a judge names a grade, where the verdict comes from their probabilities."""
+
+import math
+from collections.abc import Mapping, Sequence
+from string import ascii_uppercase
+
+from mfmeval.core.probabilities import are_for, first_candidate
+from mfmeval.core.request import Reply
+
+MAX_POINTS = 11
+
+
+def as_digits(scale: Sequence[float]) -> dict[str, float]:
+    """Nothing if a point is more than one digit, since its first token may be another's too."""
+    return {f"{x:g}": x for x in scale} if all(x in range(10) for x in scale) else {}
+
+
+def words_for(scale: Sequence[float], graded: str) -> dict[str, float]:
+    """A word for each point. The graded reply opens with none, so a copy of it is no verdict."""
+    size = len(scale)
+    choices = (
+        dict(zip(("no", "yes"), scale, strict=True)) if size == 2 else {},
+        as_digits(scale),
+        dict(zip(ascii_uppercase[:size], scale, strict=True)),
+        dict(zip(ascii_uppercase[-size:], scale, strict=True)),
+    )
+    return next(words for words in choices if words and opening(graded, words) is None)
+
+
+def opening(text: str, words: Mapping[str, float]) -> str | None:
+    """The one of these words with which a text opens."""
+    return first_candidate(Reply(text, probabilities=dict.fromkeys(words, 1.0)))
+
+
+def expected_point(reply: Reply, words: Mapping[str, float], said: float | None) -> float | None:
+    """The mean of the points by their probabilities, if the reply has those for what it `said`."""
+    word = next((word for word, point in words.items() if point == said), None)
+    is_unread = word is None and first_candidate(reply) is not None
+    if not reply.probabilities or is_unread or not are_for(reply, word):
+        return None
+    mean = math.fsum(words[word] * share for word, share in reply.probabilities.items())
+    return min(max(mean, min(words.values())), max(words.values()))
