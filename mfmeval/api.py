@@ -12,6 +12,7 @@ from mfmeval.analysis.compare import compare
 from mfmeval.analysis.primary import check_metric
 from mfmeval.analysis.race import referee
 from mfmeval.auditing.audit import audit
+from mfmeval.auditing.stored_labels import import_labels
 from mfmeval.core.case import Case, Media
 from mfmeval.core.checker import Checker, Score
 from mfmeval.core.display import AnswerStep, Section, Table
@@ -90,6 +91,7 @@ __all__ = [
     "compare",
     "dry_run",
     "export",
+    "import_labels",
     "import_logs",
     "load_benchmark",
     "load_results",

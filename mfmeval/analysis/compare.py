@@ -15,6 +15,7 @@ from mfmeval.analysis.evidence import Couple, Matchups
 from mfmeval.analysis.gate import check_gate
 from mfmeval.analysis.pairing import VariantRows
 from mfmeval.analysis.pairs import pairs_of, tags_of
+from mfmeval.analysis.raters import RaterChoice
 from mfmeval.analysis.summary import Usage
 from mfmeval.analysis.variants import find_variant, matching, read_variants
 from mfmeval.analysis.verdict import overall_sentence
@@ -36,6 +37,7 @@ class Query:
     only: Sequence[str] = ()
     fail_if_worse: bool = False
     margin: float | None = None
+    raters: RaterChoice | None = None
     pairs: bool = False
     """Every pair, however many there are."""
     tags: bool = False
@@ -60,15 +62,19 @@ def compare(
     fail_if_worse: bool = False,
     margin: float | None = None,
     pairs: bool = True,
+    without: str | Sequence[str] = (),
+    same: str | Sequence[str] = (),
 ) -> Comparison:
     """Compare the variants in these runs or folders of runs, as `mfmeval compare` does.
 
     `baseline` is any part of a variant's name that is unique, or a value of the `factor`. `metric`
     replaces each suite's primary one, and `by` the tags that results are broken down by.
-    `pairs=False` saves the time of the pairs that the verdict does not rest on.
+    `pairs=False` saves the time of the pairs that the verdict does not rest on. `without` and
+    `same` choose whose human labels count, as in `audit`.
     """
     hints = get_type_hints(compare)
     given = {"baseline": baseline, "metric": metric, "by": by, "factor": factor, "only": only}
+    given |= {"without": without, "same": same}
     check_types(hints, given | {"fail_if_worse": fail_if_worse, "margin": margin, "pairs": pairs})
     for run in runs:
         check_types({"each run": hints["runs"]}, {"each run": run})
@@ -79,6 +85,7 @@ def compare(
         only=[only] if isinstance(only, str) else only or (),
         fail_if_worse=fail_if_worse,
         margin=margin,
+        raters=RaterChoice.of(without, same),
         pairs=pairs,
         tags=pairs,
     )
@@ -89,7 +96,7 @@ def compare_runs(
     runs: Sequence[str | os.PathLike[str]], metric: str | Metric | None, query: Query
 ) -> Comparison:
     query.check()
-    sides = read_variants(runs, metric)
+    sides = read_variants(runs, metric, raters=query.raters)
     kept = matching(sides, query.only)
     if query.only and query.baseline is not None and not query.factor:
         baseline = find_variant(kept, query.baseline, otherwise=sides)
@@ -169,6 +176,7 @@ def _standing(side: VariantRows) -> Standing:
         usage=Usage.of(side.rows),
         suite=side.suite.name,
         partial=side.is_partial,
+        corrected=side.corrected,
     )
 
 

@@ -37,6 +37,8 @@ class Conditions:
     """The settings that some of its model's requests went without."""
     shards: str = ""
     """Those that its run holds, if it lacks others."""
+    of_labels: Sequence[str] = ()
+    """Notes on its run's human labels."""
 
 
 def read_conditions(store: RunStore, rows: Mapping[str, pd.DataFrame]) -> dict[str, Conditions]:
@@ -102,6 +104,7 @@ def cautions(variants: Sequence[Conditions], of_sampling: bool = True) -> Iterat
             yield f"Warning: {listed(list(models))} {warning}."
     for shards in dict.fromkeys(one.shards for one in variants if one.shards):
         yield f"Warning: a run holds only shard {shards} of its cases. `mfmeval merge` joins them."
+    yield from dict.fromkeys(note for one in variants for note in one.of_labels)
     if of_sampling:
         yield from _unlike_sampling(variants)
 

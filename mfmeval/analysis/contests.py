@@ -88,6 +88,7 @@ class Contest:
             | {"suites": tuple(dict.fromkeys(side.suite.name for side, _ in couples))}
             | {name: getattr(evidence, name) for name in ("first_value", "second_value", "bounds")}
             | {x: getattr(decision, x) for x in ("difference", "p", "p_holm", "withheld")}
+            | {"corrected": decision.corrected, "unaudited": decision.unaudited}
             | winners(decision, first, second, self.metric)
         )
 

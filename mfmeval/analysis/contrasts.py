@@ -34,6 +34,8 @@ class Standing:
     suite: str = ""
     partial: bool = False
     """Whether a race dropped it, so that it has only some of the cases."""
+    corrected: Estimate | None = None
+    """The score that humans would have given."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -92,6 +94,17 @@ class Pair(Contrast):
     lost: tuple[str, ...]
     by_tag: tuple[TagContrast, ...]
     verdict: str = ""
+    corrected: Estimate | None = None
+    """The difference that humans would have found. The p-values and the verdict then follow it."""
+    unaudited: bool = False
+    """Whether the verdict rests on a judge, with no correction by human labels."""
+    labels_needed: int | None = None
+    """About how many more would show the corrected difference, if more could."""
+
+    @property
+    def tested(self) -> Estimate:
+        """The difference that the verdict follows."""
+        return self.corrected or self.difference
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -113,6 +126,15 @@ class Finding:
     pooled: int
     """The pairs of variants behind it."""
     suites: tuple[str, ...]
+    corrected: Estimate | None = None
+    """The difference that humans would have found. The p-values and the verdict then follow it."""
+    unaudited: bool = False
+    """Whether the verdict rests on a judge, with no correction by human labels."""
+
+    @property
+    def tested(self) -> Estimate:
+        """The difference that the verdict follows."""
+        return self.corrected or self.difference
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -144,6 +166,8 @@ class Place:
     """Its test against the ranking's `reference`, which is the first side."""
     standing: str
     """How that came out, in a word or two. The reference is `best`, `leads` or `baseline`."""
+    corrected: Estimate | None = None
+    """The score that humans would have given, for one variant on one suite."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -220,6 +244,7 @@ class Comparison:
             | _cells(pair)
             | {name: getattr(pair, name) for name in extra}
             | asdict(pair.left_out)
+            | _corrected_cells(pair.corrected)
             for pair in self.pairs
         )
 
@@ -243,6 +268,12 @@ class Comparison:
             for case_id in ids
         ]
         return pd.DataFrame(rows, columns=["first", "second", "case_id", "better"])
+
+
+def _corrected_cells(found: Estimate | None) -> dict[str, float | None]:
+    if found is None:
+        return {}
+    return {"corrected": found.value, "corrected_low": found.low, "corrected_high": found.high}
 
 
 def _cells(contrast: Contrast) -> dict[str, Any]:

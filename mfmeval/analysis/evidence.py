@@ -1,6 +1,6 @@
 """What two sides' shared cases show, with every doubt that could reverse it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import starmap
@@ -9,17 +9,20 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from mfmeval.analysis import missing
+from mfmeval.analysis import corrected, missing
 from mfmeval.analysis.difference import paired_difference
 from mfmeval.analysis.graders import how_graded_differently
 from mfmeval.analysis.pairing import Pairing, VariantRows
+from mfmeval.analysis.pools import by_suite
 from mfmeval.core.metric import Estimate
 from mfmeval.stats.intervals import Bounds, Difference
 from mfmeval.stats.pooling import shifted
+from mfmeval.stats.ppi import Prospect
 
 Couple: TypeAlias = tuple[VariantRows, VariantRows]
 
 NO_PAIRS = "undefined, because no two of their variants can be paired"
+UNCORRECTABLE = "undefined, because the labels cannot speak for both sides"
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -39,6 +42,13 @@ class Evidence:
     """Whether a race stopped a side early."""
     shift: float = 0.0
     """What was added to the test's difference and to the bounds."""
+    automatic: Estimate | None = None
+    """The difference in the automatic scores, if the test is of the one corrected by labels."""
+    uncorrectable: str | None = None
+    """Why labels that would have the last word cannot give it."""
+    prospect: Prospect | None = None
+    unaudited: bool = False
+    """Whether a judge's verdicts count with no correction."""
 
     def reversed(self) -> "Evidence":
         """The same, with the sides in the other order."""
@@ -46,16 +56,17 @@ class Evidence:
         def minus(x: float | None) -> float | None:
             return x and -x
 
-        found = self.test.estimate
-        found = replace(
-            found, value=minus(found.value), low=minus(found.high), high=minus(found.low)
-        )
+        def opposite(x: Estimate) -> Estimate:
+            return replace(x, value=minus(x.value), low=minus(x.high), high=minus(x.low))
+
+        found = opposite(self.test.estimate)
         return replace(
             self,
             first_value=self.second_value,
             second_value=self.first_value,
             test=Difference(found, self.test.p, self.test.doubt, self.test.sensitivity),
             bounds=self.bounds and (minus(self.bounds[1]), minus(self.bounds[0])),
+            automatic=self.automatic and opposite(self.automatic),
         )
 
 
@@ -66,18 +77,32 @@ class Matchup:
     pairings: Sequence[Pairing]
     """One pair of variants, or several whose differences are pooled."""
 
-    def evidence(self, cases: NDArray[np.bool_] | None = None, shift: float = 0.0) -> Evidence:
-        """On all shared cases, or on those of the first side's that are marked.
+    def evidence(self, shift: float = 0.0) -> Evidence:
+        """Corrected by any labels. With a `shift`, the test is of the difference plus that."""
+        found, suites = self.automatic(shift=shift), by_suite(self.pairings, lambda x: x.first)
+        labelled = [x for own in suites.values() if corrected.follows_labels(own) for x in own]
+        rest = (x for x in self.pairings if not any(x is other for other in labelled))
+        unaudited = any(x.first.rests_on_judge or x.second.rests_on_judge for x in rest)
+        if not labelled:
+            return replace(found, unaudited=unaudited)
+        found = replace(found, automatic=found.test.estimate, unaudited=unaudited)
+        if reason := next(filter(None, map(corrected.why_uncorrectable, labelled)), None):
+            nothing = Estimate(None, n=found.test.estimate.n, note=UNCORRECTABLE)
+            return replace(found, test=Difference(nothing), bounds=None, uncorrectable=reason)
+        test, prospect = corrected.corrected_difference(self.pairings)
+        return self._with_missing(
+            replace(found, test=shifted(test, shift), prospect=prospect),
+            lambda end: shifted(corrected.corrected_difference(end)[0], shift),
+        )
 
-        With a `shift`, the test is about the difference plus that.
-        """
+    def automatic(self, cases: NDArray[np.bool_] | None = None, shift: float = 0.0) -> Evidence:
+        """By the run's own scores, on all shared cases or on the first side's that are marked."""
 
         def tested(own: Sequence[Pairing]) -> tuple[float | None, float | None, Difference]:
             first, second, test = paired_difference([pairing.part(cases) for pairing in own])
             return first, second, shifted(test, shift)
 
         first, second, test = tested(self.pairings)
-        sides = [side for pairing in self.pairings for side in (pairing.first, pairing.second)]
         gradings = ((x.first.gradings, x.second.gradings) for x in self.pairings)
         found = Evidence(
             first_value=first,
@@ -85,20 +110,29 @@ class Matchup:
             test=test,
             missing=sum(int(pairing.part(cases).missing.sum()) for pairing in self.pairings),
             graded_differently=next(filter(None, starmap(how_graded_differently, gradings)), None),
-            raced=any(side.is_partial for side in sides),
+            raced=any(side.is_partial for side in self._sides),
             shift=shift,
         )
+        return self._with_missing(found, lambda end: tested(end)[2])
+
+    def _with_missing(
+        self, found: Evidence, tested: Callable[[Sequence[Pairing]], Difference]
+    ) -> Evidence:
         if not found.missing:
             return found
         lowest, highest = (
-            tested(end)[2] if end else Difference(Estimate(None)) for end in self._extremes
+            tested(end) if end else Difference(Estimate(None)) for end in self._extremes
         )
-        test = _however_they_fall(test.estimate, lowest, highest)
+        test, sides = _however_they_fall(found.test.estimate, lowest, highest), self._sides
         if any(side.is_skewed for side in sides):
             test = replace(test, estimate=missing.without_value(test.estimate))
         bounds = (lowest.estimate.value, highest.estimate.value)
         left_open = any(missing.left_open(side.metric, side.rows).any() for side in sides)
         return replace(found, test=test, bounds=bounds, left_open=left_open)
+
+    @property
+    def _sides(self) -> list[VariantRows]:
+        return [side for pairing in self.pairings for side in (pairing.first, pairing.second)]
 
     @cached_property
     def _extremes(self) -> tuple[list[Pairing] | None, list[Pairing] | None]:

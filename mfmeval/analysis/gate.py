@@ -10,7 +10,7 @@ from mfmeval.analysis.contrasts import Gate, GateCheck
 from mfmeval.analysis.evidence import Couple, Evidence
 from mfmeval.analysis.pairing import SuiteCases
 from mfmeval.analysis.ranking_verdict import called
-from mfmeval.analysis.verdict import RACED, Decision, decide, sentence_of
+from mfmeval.analysis.verdict import RACED, Decision, decide, of_labels, sentence_of
 from mfmeval.core.errors import InputError
 from mfmeval.stats.intervals import span_of
 
@@ -39,8 +39,9 @@ def check_gate(
     checks = [_checked(*one, baseline) for one in zip(wanted, decisions, strict=True)]
     failed = any(check.outcome == "worse" for check in checks)
     sentences = [_sentence(*one, margin) for one in zip(wanted, checks, strict=True)]
-    if any(RACED in (check.difference.note or "") for check in checks):
+    if any(RACED in (check.tested.note or "") for check in checks):
         sentences.append(sentence_of(f"in some checks {RACED}"))
+    sentences += of_labels(checks)
     judged = all(check.outcome != "not judged" for check in checks)
     return Gate(
         margin=margin,
@@ -91,17 +92,22 @@ def _checked(check: _Check, decision: Decision, baseline: str) -> GateCheck:
     """It has the difference itself, and the test of that against the margin."""
     plain = decide([check.contest.matchups.evidence(check.couples)])[0]
     found = check.contest.finding(baseline, check.name, check.couples, decision)
-    found |= {"difference": plain.difference, "better": None, "higher": None}
+    found |= {
+        "difference": plain.difference,
+        "corrected": plain.corrected,
+        "better": None,
+        "higher": None,
+    }
     if decision.sign:
         return GateCheck(
             **found, outcome="not worse" if decision.sign == _better_is(check) else "worse"
         )
-    is_blocked = decision.withheld or decision.difference.value is None
+    is_blocked = decision.withheld or decision.tested.value is None
     return GateCheck(**found, outcome="not judged" if is_blocked else "too little evidence")
 
 
 def _sentence(check: _Check, found: GateCheck, margin: float) -> str:
-    contest, difference = check.contest, found.difference
+    contest, difference = check.contest, found.tested
     name, baseline = (
         called(contest.factor, contest.labels[x]) for x in (found.second, found.first)
     )

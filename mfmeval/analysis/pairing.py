@@ -14,8 +14,10 @@ from numpy.typing import NDArray
 from mfmeval.analysis import metrics, missing, summary
 from mfmeval.analysis.conditions import Conditions
 from mfmeval.analysis.factors import Parts
+from mfmeval.analysis.graders import verdicts_ignored
 from mfmeval.analysis.metric_calls import row_values
 from mfmeval.analysis.metrics import Cases
+from mfmeval.analysis.sampling import VariantLabels, corrected_score, numbers
 from mfmeval.analysis.weighted import WeightedMetric
 from mfmeval.core.metric import Estimate, Floats, Metric
 from mfmeval.core.results import FORMAT_FAILURES, same_content
@@ -63,6 +65,8 @@ class VariantRows:
     """Whether a race dropped it."""
     name_in_suite: str | None = None
     """`name` also tells it from the same variant on other suites."""
+    labels: VariantLabels | None = None
+    """None unless its run has human labels that bear on the metric."""
 
     @property
     def parts(self) -> Parts:
@@ -97,6 +101,13 @@ class VariantRows:
         return summary.as_partial(found) if self.is_partial else found
 
     @cached_property
+    def corrected(self) -> Estimate | None:
+        """The score that humans would have given, if labels can tell and every row has a reply."""
+        if self.labels is None or self.labels.flaw or self.rows["item"].isna().any():
+            return None
+        return corrected_score(self.rows, self.labels).estimate
+
+    @cached_property
     def cases(self) -> pd.DataFrame:
         """Each case's first row."""
         is_repeat = self.rows["case_id"].duplicated()
@@ -119,6 +130,19 @@ class VariantRows:
     def case_of(self) -> Codes:
         """The case of each usable row."""
         return self.ids.get_indexer(pd.Index(self.usable["case_id"]))
+
+    @cached_property
+    def items(self) -> Codes:
+        """The number of each usable row's item, or -1 if it has no reply."""
+        items = self.usable["item"]
+        found = np.full(len(items), -1)
+        found[items.notna().to_numpy()] = numbers(items.dropna())
+        return found
+
+    @cached_property
+    def rests_on_judge(self) -> bool:
+        is_judged = any(way.judge for way in self.gradings)
+        return is_judged and not verdicts_ignored(self.metric, self.rows)
 
     @cached_property
     def values(self) -> Floats:

@@ -63,7 +63,7 @@ def _contrast(pairing: Pairing, evidence: Evidence, decision: Decision) -> dict[
 def _pair(
     pairing: Pairing, evidence: Evidence, decision: Decision, tests: int, tags: Sequence[str]
 ) -> Pair:
-    first, second = pairing.first, pairing.second
+    first, second, alpha = pairing.first, pairing.second, ALPHA / max(tests, 1)
     named, well_formed = (
         winners(decision, first.name, second.name, first.metric),
         _well_formed(pairing),
@@ -73,7 +73,7 @@ def _pair(
     by_margin = np.argsort(-np.abs(gains), kind="stable")
     pair = Pair(
         **_contrast(pairing, evidence, decision),
-        **_sensitivity(evidence, first.metric.bounds, ALPHA / max(tests, 1)),
+        **_sensitivity(evidence, first.metric.bounds, alpha),
         first=first.name,
         second=second.name,
         better=named["better"],
@@ -89,6 +89,9 @@ def _pair(
         gained=tuple(ids[by_margin[gains[by_margin] > 0]]),
         lost=tuple(ids[by_margin[gains[by_margin] < 0]]),
         by_tag=_by_tag(pairing, tags),
+        corrected=decision.corrected,
+        unaudited=decision.unaudited,
+        labels_needed=None if decision.sign else _labels_needed(evidence, pairing, alpha),
     )
     return replace(pair, verdict=pair_sentence(pair, evidence, pairing, tests))
 
@@ -97,7 +100,7 @@ def _well_formed(pairing: Pairing) -> Estimate | None:
     first, second = pairing.first.well_formed, pairing.second.well_formed
     if first is pairing.first and second is pairing.second:
         return None
-    return decide([Matchup([Pairing.of(first, second)]).evidence()])[0].difference
+    return decide([Matchup([Pairing.of(first, second)]).automatic()])[0].difference
 
 
 def _sensitivity(evidence: Evidence, bounds: intervals.Bounds, alpha: float) -> dict[str, Any]:
@@ -116,6 +119,14 @@ def _sensitivity(evidence: Evidence, bounds: intervals.Bounds, alpha: float) -> 
     }
 
 
+def _labels_needed(evidence: Evidence, pairing: Pairing, alpha: float) -> int | None:
+    """In the runs of the two sides, whose samples are drawn from all their variants."""
+    if (growth := evidence.prospect.growth(alpha) if evidence.prospect else None) is None:
+        return None
+    held = {x.run: x.labels.in_run for x in (pairing.first, pairing.second) if x.labels}
+    return math.ceil(sum(held.values()) * (growth - 1)) or None
+
+
 def _by_tag(pairing: Pairing, tags: Sequence[str]) -> tuple[TagContrast, ...]:
     matchup, parts = Matchup([pairing]), []
     shared = pairing.missing > 0
@@ -125,7 +136,7 @@ def _by_tag(pairing: Pairing, tags: Sequence[str]) -> tuple[TagContrast, ...]:
             marked = np.zeros(len(shared), dtype=bool)
             marked[own] = True
             if shared[own].any():
-                parts.append((tag, value, pairing.part(marked), matchup.evidence(marked)))
+                parts.append((tag, value, pairing.part(marked), matchup.automatic(marked)))
     decisions = decide([evidence for *_, evidence in parts])
     return tuple(
         TagContrast(**_contrast(part, evidence, decision), tag=tag, tag_value=value)

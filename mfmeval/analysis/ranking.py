@@ -136,12 +136,17 @@ def _order(contest: Contest) -> tuple[list[str], dict[str, float]]:
     """Best first, and the scores that this goes by: how far each is ahead in the same settings.
 
     Rows with no score count against their variant, and one that a race dropped cannot lead.
+    Scores are corrected by human labels where all of a suite's can be.
     """
     values: dict[Setting, dict[str, float]] = defaultdict(dict)
+    corrected = {x for x, own in contest.suites.items() if all(side.corrected for side in own)}
     for name in contest.tested:
         for setting, side in contest.entrants[name].items():
             figure = side.figure
-            if (value := figure.value if figure.worst is None else figure.worst) is not None:
+            value = figure.value if figure.worst is None else figure.worst
+            if side.corrected and side.suite in corrected:
+                value = side.corrected.value
+            if value is not None:
                 values[setting][name] = value if figure.higher_is_better else -value
     ahead: dict[str, dict[SuiteCases, list[float]]] = defaultdict(lambda: defaultdict(list))
     for setting, own in values.items():
@@ -180,6 +185,9 @@ def _place(contest: Contest, name: str, against: Finding | None) -> Place:
         partial=any(side.is_partial for side in entrant.values()),
         against=against,
         standing="",
+        corrected=next(iter(entrant.values())).corrected
+        if len(entrant) == len(sides) == 1
+        else None,
     )
 
 

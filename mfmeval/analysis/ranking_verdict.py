@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from mfmeval.analysis import factors
 from mfmeval.analysis.contests import VARIANT
 from mfmeval.analysis.contrasts import Effect, Finding, Place, Ranking
-from mfmeval.analysis.verdict import RACED, sentence_of
+from mfmeval.analysis.verdict import RACED, of_labels, sentence_of
 from mfmeval.text.numbers import NAMES_LISTED, count, listed
 
 BEST, LEADS, BASELINE = "best", "leads", "baseline"
@@ -92,13 +92,14 @@ def _doubts(found: Ranking) -> Iterator[str]:
                 yield f"But for {listed(own)}, {labels[winner]} is ahead of {labels[loser]}."
     if withheld := [test for test in tests if outcome(test) == WITHHELD]:
         one = withheld[0]
-        reason = one.withheld or f"the difference is {one.difference.note}"
-        if not one.withheld and one.difference.value is not None:
-            reason = str(one.difference.note)
+        reason = one.withheld or f"the difference is {one.tested.note}"
+        if not one.withheld and one.tested.value is not None:
+            reason = str(one.tested.note)
         example = f". For {labels[one.second]}," if withheld[1:] else ":"
         names = listed([labels[test.second] for test in withheld])
         yield f"There is no verdict on {names}{example} {reason}."
     if gaps := [labels[x.name] for x in found.places if x.standing == GAP]:
         yield f"Not ranked, for lack of a score on some suite: {listed(gaps)}."
-    if raced := sum(RACED in (test.difference.note or "") for test in tests):
+    if raced := sum(RACED in (test.tested.note or "") for test in tests):
         yield sentence_of(f"in {count(raced, 'test')} {RACED}")
+    yield from of_labels(tests)

@@ -15,7 +15,9 @@ import pandas as pd
 from mfmeval.analysis import metrics
 from mfmeval.analysis.conditions import read_conditions
 from mfmeval.analysis.graders import gradings_by_variant
+from mfmeval.analysis.labels import read_labels
 from mfmeval.analysis.pairing import SuiteCases, VariantRows
+from mfmeval.analysis.raters import RaterChoice
 from mfmeval.core.errors import InputError, log, unknown
 from mfmeval.core.metric import Metric
 from mfmeval.core.results import COLUMNS, same_content
@@ -57,6 +59,7 @@ def read_variants(
     metric: str | Metric | None = None,
     *,
     in_folder: bool = False,
+    raters: RaterChoice | None = None,
 ) -> list[VariantRows]:
     """Every variant of every run. A name that several runs share gets its run's in front.
 
@@ -69,13 +72,18 @@ def read_variants(
         suites, folders = _suites(opened), _folder_names(opened)
         titles, sides = Counter(own[0].store.info.suite for own in suites), []
         prefixes: dict[Path, str] = {}
+        names = (
+            raters.names({x for run in opened for x in run.store.labels()["rater"]})
+            if raters
+            else None
+        )
         for place, own in enumerate(suites):
             first = own[0].store
             title = first.info.suite if titles[first.info.suite] == 1 else folders[first.path]
             cases = frozenset(case for run in own for case in run.cases)
             suite = SuiteCases(title, place, first.info.section, cases)
             paths = {run.store.path: folders[run.store.path] for run in own}
-            found = _read_suite([run.store for run in own], suite, metric)
+            found = _read_suite([run.store for run in own], suite, metric, names)
             prefixes |= _without_suite(paths) if suites[1:] else paths
             sides += found
     return _named_apart(_keyed(sides, prefixes), folders)
@@ -144,7 +152,10 @@ def _named_apart(sides: Sequence[VariantRows], folders: Mapping[Path, str]) -> l
 
 
 def _read_suite(
-    stores: Sequence[RunStore], suite: SuiteCases, metric: str | Metric | None
+    stores: Sequence[RunStore],
+    suite: SuiteCases,
+    metric: str | Metric | None,
+    raters: Mapping[str, str] | None,
 ) -> list[VariantRows]:
     sides: list[VariantRows] = []
     name = metric or stores[0].info.metric
@@ -152,17 +163,25 @@ def _read_suite(
         _check_one_definition(stores, name)
     for store in stores:
         columns = [c for c in COLUMNS if name != metrics.SCORE or c not in _NOT_FOR_SCORE]
-        rows = store.results(columns=columns)
+        rows = store.results(["item"] * store.has_labels(), columns=columns)
         chosen = metrics.find_metric(name, store.info, rows)
         rows = metrics.with_columns(store, rows, [chosen])
         variants = {variant.name: variant for variant in store.variants()}
         gradings, dropped = gradings_by_variant(store), store.dropped()
         by_variant = {str(key): own for key, own in rows.groupby("variant", sort=False)}
         conditions = read_conditions(store, by_variant)
-        for key, own in by_variant.items():
-            ways = gradings[key]
-            described = (_settings(variants[key], ways, own), ways, suite, conditions[key])
-            sides.append(VariantRows(key, store.path, own, chosen, *described, key in dropped))
+        labels = read_labels(store, chosen, raters)
+        sides += [
+            VariantRows(
+                *(key, store.path, own, chosen, _settings(variants[key], gradings[key], own)),
+                gradings=gradings[key],
+                suite=suite,
+                conditions=replace(conditions[key], of_labels=labels.notes),
+                is_partial=key in dropped,
+                labels=labels.by_variant.get(key),
+            )
+            for key, own in by_variant.items()
+        ]
     if undirected := [s.metric for s in sides if isinstance(s.metric, metrics.Undirected)]:
         sides = [replace(side, metric=undirected[0]) for side in sides]
     return sides

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from mfmeval.analysis.contrasts import Pair
+from mfmeval.analysis.contrasts import Finding, Pair
 from mfmeval.analysis.evidence import Evidence
 from mfmeval.analysis.metrics import Undirected
 from mfmeval.analysis.missing import with_note
@@ -12,9 +12,15 @@ from mfmeval.analysis.pairing import Pairing
 from mfmeval.core.metric import Estimate, Metric
 from mfmeval.stats import intervals
 from mfmeval.stats.intervals import ALPHA
+from mfmeval.stats.ppi import SKIPS_ALLOWED_FOR
 from mfmeval.text.numbers import count
 
 RACED = "a side is partial, and the test does not allow for the race's early looks"
+BY_LABELS = ", once the scores are corrected by the human labels"
+UNAUDITED = (
+    "The judge is unaudited: this rests on its verdicts, with no correction by human labels "
+    "(`mfmeval label`)."
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,6 +32,13 @@ class Decision:
     """1 if the second side's value is shown to be higher, -1 if lower, and else 0."""
     withheld: str | None
     """Why no winner may be named, whatever the test says."""
+    corrected: Estimate | None = None
+    """By human labels. The p-values and the sign are then its own."""
+    unaudited: bool = False
+
+    @property
+    def tested(self) -> Estimate:
+        return self.corrected or self.difference
 
 
 def decide(family: Sequence[Evidence], untested: int = 0) -> list[Decision]:
@@ -35,7 +48,13 @@ def decide(family: Sequence[Evidence], untested: int = 0) -> list[Decision]:
     nothing. What is declared then would also be declared by testing them all.
     """
     adjusted = intervals.holm([evidence.test.p for evidence in family], untested)
-    return [_decision(*one) for one in zip(family, adjusted, strict=True)]
+    return [_labelled(_decision(*one), one[0]) for one in zip(family, adjusted, strict=True)]
+
+
+def _labelled(decision: Decision, evidence: Evidence) -> Decision:
+    if evidence.automatic is not None:
+        decision = replace(decision, difference=evidence.automatic, corrected=decision.difference)
+    return replace(decision, unaudited=evidence.unaudited)
 
 
 def _decision(evidence: Evidence, p_holm: float | None) -> Decision:
@@ -45,6 +64,8 @@ def _decision(evidence: Evidence, p_holm: float | None) -> Decision:
     if evidence.graded_differently:
         found = with_note(found, "the two sides were graded in different ways")
         return Decision(found, None, None, 0, evidence.graded_differently)
+    if evidence.uncorrectable:
+        return Decision(found, None, None, 0, evidence.uncorrectable)
     if evidence.test.doubt and p is not None and p < ALPHA:
         return Decision(found, None, None, 0, f"the test is unreliable: {evidence.test.doubt}")
     sign = _sign(evidence) if p_holm is not None and p_holm < ALPHA else 0
@@ -87,7 +108,12 @@ def sentence_of(clause: str) -> str:
 
 def pair_sentence(pair: Pair, evidence: Evidence, pairing: Pairing, family: int) -> str:
     """`family` is the number of tests that were made together."""
-    found, names = pair.difference, f"{pair.first} and {pair.second}"
+    sentence = _pair_sentence(pair, evidence, pairing, family)
+    return f"{sentence} {UNAUDITED}" if pair.unaudited and pair.p is not None else sentence
+
+
+def _pair_sentence(pair: Pair, evidence: Evidence, pairing: Pairing, family: int) -> str:
+    found, names = pair.tested, f"{pair.first} and {pair.second}"
     if pair.withheld:
         return f"These cases cannot tell {names} apart: {pair.withheld}."
     if pair.p_holm is None:
@@ -107,11 +133,28 @@ def pair_sentence(pair: Pair, evidence: Evidence, pairing: Pairing, family: int)
     sentence = f"These cases cannot tell {names} apart"
     if pair.p is not None and pair.p < ALPHA and family > 1:
         sentence += ", once the number of pairs is allowed for"
+    if pair.corrected:
+        return f"{sentence}{BY_LABELS}. {_labels_needed(pair)}{caution}"
     return f"{sentence}. {_power(pair, bool(evidence.test.error))}{caution}"
 
 
+def _labels_needed(pair: Pair) -> str:
+    found = pair.tested
+    if found.note == SKIPS_ALLOWED_FOR:
+        return "Rate the replies that were skipped, since they could have had any rating."
+    if pair.labels_needed:
+        return (
+            f"If the difference is {abs(found.value or 0):.2g}, as estimated, about "
+            f"{count(pair.labels_needed, 'more label')} would settle it."
+        )
+    return (
+        f"More labels cannot be expected to settle it: for a difference of "
+        f"{abs(found.value or 0):.2g}, the suite has too few groups ({found.groups:,})."
+    )
+
+
 def _winner(pair: Pair, missing: int) -> str:
-    found = pair.difference
+    found = pair.tested
     sentence = f"{_ahead(pair)} is {_comparative(pair)} than {_behind(pair)}, by "
     sizes = sorted(abs(x) for x in pair.bounds or [found.value] if x is not None)
     sentence += "at least " * bool(pair.bounds and len(sizes) < 2)
@@ -119,6 +162,8 @@ def _winner(pair: Pair, missing: int) -> str:
     if found.low is not None and found.high is not None:
         low, high = sorted(abs(end) for end in (found.low, found.high))
         sentence += f" (95% interval {low:.3g} to {high:.3g})"
+    if pair.corrected:
+        sentence += BY_LABELS
     if missing:
         sentence += f", however the {count(missing, 'row')} with no score would have fallen"
     return sentence
@@ -139,7 +184,7 @@ def _comparative(pair: Pair) -> str:
 def _format_part(pair: Pair, pairing: Pairing) -> str:
     """Which way unread replies push depends on the metric, so the replies are counted."""
     value = pair.difference.value
-    if not value or pair.format_part is None or pair.format_part / value < 0.5:
+    if pair.corrected or not value or pair.format_part is None or pair.format_part / value < 0.5:
         return ""
     own, other = pairing.unread()[:: 1 if _ahead(pair) == pair.first else -1]
     if own == other:
@@ -187,18 +232,32 @@ def overall_sentence(pairs: Sequence[Pair], names: Sequence[str], baseline: str 
     if len(undecided) > 1:
         sentences.append(_undecided(undecided, len(undecided) == len(pairs), baseline))
     withheld = [pair for pair in pairs if pair.withheld]
-    sentences += [own[0].verdict for own in (undecided, withheld) if len(own) == 1]
+    sentences += [
+        own[0].verdict.removesuffix(f" {UNAUDITED}")
+        for own in (undecided, withheld)
+        if len(own) == 1
+    ]
     if len(withheld) > 1:
         one = withheld[0]
         sentences.append(
             f"No winner is named in {len(withheld)} pairs. Of {one.first} and {one.second}, "
             f"for example, {one.withheld}."
         )
-    if any(RACED in (pair.difference.note or "") for pair in pairs):
+    if any(RACED in (pair.tested.note or "") for pair in pairs):
         sentences.append(sentence_of(f"in some pairs {RACED}"))
     if baseline is not None:
         sentences.append(f"Pairs without {baseline} were not tested.")
-    return " ".join(sentences)
+    return " ".join([*sentences, *of_labels(pairs)])
+
+
+def of_labels(tests: Sequence[Pair | Finding]) -> list[str]:
+    """What several verdicts rest on, where that is human labels or a judge without them."""
+    made = [test for test in tests if test.p is not None]
+    corrected, sentences = sum(test.corrected is not None for test in made), []
+    if corrected:
+        which = "The verdicts" if corrected == len(made) else f"{corrected} of the verdicts"
+        sentences.append(f"{which} go by scores that are corrected by the human labels.")
+    return sentences + [UNAUDITED] * any(test.unaudited for test in made)
 
 
 def _undecided(pairs: Sequence[Pair], are_all: bool, baseline: str | None) -> str:
@@ -208,6 +267,9 @@ def _undecided(pairs: Sequence[Pair], are_all: bool, baseline: str | None) -> st
     else:
         which = "any pair" if are_all else f"{len(pairs)} other pairs"
         sentence = f"These cases cannot tell {which} apart."
+    if corrected := [pair for pair in pairs if pair.corrected]:
+        first = min(corrected, key=lambda pair: pair.labels_needed or math.inf)
+        return f"{sentence} Take {first.first} and {first.second}. {_labels_needed(first)}"
     # What is said of them all has to hold for the least sensitive one.
     weakest = max(pairs, key=lambda pair: pair.detectable or math.inf)
     if weakest.detectable is None:

@@ -27,12 +27,17 @@ STATISTICS = ("agreement", *KAPPAS, "fleiss_kappa", *ALPHAS, *CORRELATIONS, *DIF
 MIN_ITEMS = 3
 MIN_COMPLETE_SHARE = 0.8
 MAX_RATIO_LEVELS = 101
+MIN_DEPARTING = 10
 
 NOT_TWO = "undefined, because it is for two named raters"
 
 _BY_EQUALITY = ("agreement", "cohen_kappa", "fleiss_kappa", "alpha_nominal")
 _CONSTANT = "undefined, because the ratings do not vary"
 _UNORDERED = "undefined, because categories have no order"
+_LOPSIDED = (
+    f"the interval is undefined, because fewer than {MIN_DEPARTING} items have any other than the "
+    "commonest rating"
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,14 +60,33 @@ class Agreement:
     icc_design: str = ""
     """Why it fits, and how missing ratings were handled."""
     confusion: Confusion | None = None
+    icc_single: Icc | None = None
+    """ICC(2,1) of a judge against one human at a time, which compares with the humans' own.
+
+    None where no item has several ratings. A judge's `icc` is against the mean human."""
+    departing: int = 0
+    """The items on which anyone gave another rating than the commonest."""
+
+    @property
+    def is_lopsided(self) -> bool:
+        """Whether so few depart that resamples cannot show how well such items are agreed on."""
+        return self.departing < min(MIN_DEPARTING, self.items / 5)
 
     def figures(self, scale: Scale) -> dict[str, Estimate]:
         """The statistics, with the `alpha` and the `icc` that fit."""
-        return {"alpha": self.alpha(scale), "icc": self.icc[self.icc_form], **self.statistics}
+        return {
+            "alpha": self.alpha(scale),
+            "icc": self.icc_single or self.icc[self.icc_form],
+            **self.statistics,
+        }
 
     def alpha(self, scale: Scale) -> Estimate:
         """Krippendorff's alpha at the scale's level: the figure that verdicts go by."""
-        return self.statistics["alpha_" + ("nominal" if scale.level == "binary" else scale.level)]
+        return self.statistics[f"alpha_{_level(scale)}"]
+
+
+def _level(scale: Scale) -> Level:
+    return "nominal" if scale.level == "binary" else scale.level
 
 
 def among_humans(ratings: Ratings, resamples: int) -> Agreement:
@@ -88,7 +112,7 @@ def among_humans(ratings: Ratings, resamples: int) -> Agreement:
         makers = {name: partial(f, others, rated.value) for name, f in CORRELATIONS.items()}
         panel.add(makers, rated.groups[item], 1 / count)
     form, design = _design(rated, len(table[0]))
-    return Agreement(
+    found = Agreement(
         items=len(rated.ids),
         ratings=len(rated.value),
         statistics=panel.statistics(),
@@ -97,29 +121,33 @@ def among_humans(ratings: Ratings, resamples: int) -> Agreement:
         icc_design=design,
         confusion=confusion,
     )
+    return _mindful_of_variety(found, rated.item, rated.value)
 
 
 def against_humans(ratings: Ratings, judge: str, resamples: int) -> Agreement:
     """On the items that the judge and a human rated.
 
-    Kappas, alphas and agreement set the judge against each human rating, so they compare with the
-    humans' own. ICCs, correlations and differences set it against each item's mean human rating.
+    Kappas, alphas, agreement and `icc_single` set the judge against each human rating, so they
+    compare with the humans' own. The rest set it against each item's mean human rating.
     """
     rated = ratings.part(np.flatnonzero((ratings.counts > 0) & ~np.isnan(ratings.judges[judge])))
     if obstacle := _too_few(rated, "a rating by both a human and the judge"):
         return _undefined(rated, obstacle)
     own, mismatch = rated.judges[judge], ratings.mismatches.get(judge, ratings.mismatches.get(None))
-    panel = _Panel(rated, np.concatenate([rated.value, own]), mismatch, resamples)
-    beside, weights = own[rated.item], 1 / rated.counts[rated.item]
+    nearest = _nearest_points(rated, own)
+    panel = _Panel(rated, np.concatenate([rated.value, nearest]), mismatch, resamples)
+    beside, weights = nearest[rated.item], 1 / rated.counts[rated.item]
     panel.add_mean("agreement", np.bincount(rated.item, beside == rated.value) / rated.counts)
-    # Equal pairs of ratings are pooled first, so a resample costs one pass over the ratings.
-    first, second, totals = scores.cells(rated.value, beside)
-    pairs = Tally.of(np.tile(np.arange(len(first)), 2), np.concatenate([first, second]))
-    makers = _reliabilities(pairs) | {name: partial(f, first, second) for name, f in KAPPAS.items()}
-    panel.add(makers, rated.groups[rated.item], weights, pool=totals)
+    for scores_taken, names in (
+        (nearest, STATISTICS if nearest is own else _BY_EQUALITY),
+        (own, STATISTICS),
+    ):
+        makers, pool = _of_pairs(rated.value, scores_taken[rated.item])
+        wanted = {name: make for name, make in makers.items() if name in names}
+        panel.add(wanted, rated.groups[rated.item], weights, pool=pool)
     panel.add_pairs(rated.human, own)
     table, everyone = np.column_stack([rated.human, own]), np.arange(len(own))
-    return Agreement(
+    found = Agreement(
         items=len(own),
         ratings=len(rated.value),
         statistics=panel.statistics(),
@@ -127,6 +155,73 @@ def against_humans(ratings: Ratings, judge: str, resamples: int) -> Agreement:
         icc_design="The judge and the mean human are two raters of the same items, and an offset "
         "between them counts as disagreement. Items that lack either rating are left out.",
         confusion=panel.confusion(rated.value, beside),
+    )
+    if len(weights) > len(own) and not (mismatch or rated.scale.categories):
+        found = replace(found, icc_single=panel.single_icc(own[rated.item]))
+    return _mindful_of_variety(
+        found, np.append(rated.item, everyone), np.append(rated.value, nearest)
+    )
+
+
+def alpha_against_humans(rated: Ratings, judge: str) -> Weighted:
+    """The alpha that verdicts go by, from a weight for each item. All have both ratings."""
+    own, level = rated.judges[judge], _level(rated.scale)
+    own = _nearest_points(rated, own) if level == "nominal" else own
+    makers, pool = _of_pairs(rated.value, own[rated.item])
+    alpha = makers[f"alpha_{level}"]()
+    return lambda weights: alpha(pool((weights / rated.counts)[rated.item]))
+
+
+def _of_pairs(
+    human: Floats, judge: Floats
+) -> tuple[dict[str, Callable[[], Weighted]], Callable[[Floats], Floats]]:
+    """Equal pairs of ratings are pooled first, so a resample costs one pass over the ratings."""
+    first, second, totals = scores.cells(human, judge)
+    pairs = Tally.of(np.tile(np.arange(len(first)), 2), np.concatenate([first, second]))
+    kappas = {name: partial(f, first, second) for name, f in KAPPAS.items()}
+    return _reliabilities(pairs) | kappas, totals
+
+
+def _nearest_points(rated: Ratings, own: Floats) -> Floats:
+    """An expected grade lies between the points of the scale, and could never equal a rating."""
+    scale, points = rated.scale, np.unique(rated.value)
+    if scale.points:
+        points = np.subtract(scale.points, scale.points[0]) / (scale.points[-1] - scale.points[0])
+    elif scale.level == "binary":
+        points = np.array([0.0, 1.0])
+    elif scale.level == "ordinal" and not (points % 1).any():
+        points = np.unique(np.append(points, np.round(own)))
+    else:
+        return own
+    is_between = ~np.isin(own, points) & (points[0] < own) & (own < points[-1])
+    if is_between.mean() <= 0.5 and len(np.unique(own)) <= MAX_ORDINAL_LEVELS:
+        return own
+    nearest = points[np.searchsorted((points[:-1] + points[1:]) / 2, own, side="right")]
+    return np.where(is_between, nearest, own)
+
+
+def _mindful_of_variety(found: Agreement, items: Codes, values: Floats) -> Agreement:
+    """It takes an entry for each rating, whoever gave it."""
+    levels, times = np.unique(values, return_counts=True)
+    found = replace(found, departing=len(np.unique(items[values != levels[times.argmax()]])))
+    if not found.is_lopsided:
+        return found
+    beyond_chance = {
+        name: replace(own, low=None, high=None, note=_LOPSIDED)
+        for name, own in found.statistics.items()
+        if own.value is not None and name not in ("agreement", *DIFFERENCES)
+    }
+
+    def bare(own: Icc) -> Icc:
+        return (
+            own if own.value is None else replace(own, low=None, high=None, p=None, note=_LOPSIDED)
+        )
+
+    return replace(
+        found,
+        statistics={**found.statistics, **beyond_chance},
+        icc={name: bare(own) for name, own in found.icc.items()},
+        icc_single=found.icc_single and bare(found.icc_single),
     )
 
 
@@ -165,6 +260,8 @@ class _Panel:
         pool: Callable[[Floats], Floats] | None = None,
     ) -> None:
         wanted = {name: make() for name, make in makers.items() if name not in self._found}
+        if not wanted:
+            return
         found = bootstrap.estimates(
             list(wanted.values()), groups, weights=weights, max_resamples=self._resamples, pool=pool
         )
@@ -189,6 +286,13 @@ class _Panel:
 
     def statistics(self) -> dict[str, Estimate]:
         return {name: self._found[name] for name in STATISTICS}
+
+    def single_icc(self, beside: Floats) -> Icc:
+        """Between the judge and each human rating. Its p would count an item more than once."""
+        rated, table = self._rated, np.column_stack([self._rated.value, beside])
+        found = icc.two_way(table, rated.groups[rated.item], self._resamples)["ICC(2,1)"]
+        note = None if found.note == icc.P_UNCLUSTERED else found.note
+        return replace(found, n=len(rated.ids), p=None, note=note)
 
     def iccs(self, items: Codes, values: Floats, complete: Codes, table: Floats) -> dict[str, Icc]:
         if reason := self._unordered or self._mismatch:

@@ -3,51 +3,39 @@
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from mfmeval.analysis import metrics
+from mfmeval.analysis import metrics, raters
+from mfmeval.analysis.contrasts import FEW
+from mfmeval.analysis.raters import Rater, RaterChoice
 from mfmeval.auditing import conclusions
-from mfmeval.auditing.agreement import Agreement, against_humans, among_humans
+from mfmeval.auditing.agreement import Agreement, among_humans
+from mfmeval.auditing.choice import JudgePair, judge_pairs
 from mfmeval.auditing.correction import Correction, corrections, sampling_doubt
+from mfmeval.auditing.judge_audit import JudgeAudit, TagAgreement, audit_judge
 from mfmeval.auditing.probes import Probe, probe_judges
 from mfmeval.auditing.ratings import Ratings, Scale
 from mfmeval.auditing.ratings_run import read_run_ratings
 from mfmeval.auditing.ratings_table import Columns, read_ratings_table
+from mfmeval.auditing.run_judges import FINAL_SCORE, is_judge
 from mfmeval.core.errors import InputError
 from mfmeval.files.text import warn_once_per_file
-from mfmeval.stats.alt_test import MIN_ITEMS, AltTest, alt_test
+from mfmeval.stats.alt_test import MIN_ITEMS
 from mfmeval.stats.bootstrap import one_thread
+from mfmeval.stats.labelled import Labels
 from mfmeval.store.run_store import open_run
 from mfmeval.suites.logs.reading import is_from_a_tool
 from mfmeval.text.spec import named_file
 
 DEFAULT_EPSILON = 0.2
-WORST_KEPT = 10
 RESAMPLES = 1000
 TAG_RESAMPLES = 200
-
-
-@dataclass(frozen=True, slots=True)
-class TagAgreement:
-    tag: str
-    tag_value: str
-    agreement: Agreement
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Disagreement:
-    item: str
-    """The case's id, or the item's name in a table."""
-    judge: float | str
-    humans: tuple[float | str, ...]
-    reasoning: str | None = None
-    reply: str | None = None
-    result_id: int | None = None
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -56,18 +44,7 @@ class HumanAudit:
     agreement: Agreement
     by_tag: tuple[TagAgreement, ...]
     verdict: str
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class JudgeAudit:
-    """A judge, a rule (`rule:KIND`) or the run's `final score`, against the humans."""
-
-    name: str
-    agreement: Agreement
-    by_tag: tuple[TagAgreement, ...]
-    alt_test: AltTest
-    worst: tuple[Disagreement, ...]
-    verdict: str
+    by_rater: tuple[Rater, ...] = ()
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -82,9 +59,10 @@ class Audit:
     probes: tuple[Probe, ...]
     warnings: tuple[str, ...]
     verdict: tuple[str, ...]
-    """Sentences: the humans, then each judge, then the probes."""
+    """Sentences: the humans, each judge, the pairs of judges and the probes."""
     points: pd.DataFrame = field(repr=False, compare=False)
     """`item`, `judge`, `score` and mean `human` rating of what both rated; empty for categories."""
+    pairs: tuple[JudgePair, ...] = ()
 
     def table(self) -> pd.DataFrame:
         """A row for each rater ("humans" or a judge), tag value and statistic."""
@@ -99,7 +77,12 @@ class Audit:
                 (None, None, part.agreement),
                 *((x.tag, x.tag_value, x.agreement) for x in part.by_tag),
             ]
-            for statistic, found in {**agreement.icc, **agreement.statistics}.items()
+            for statistic, found in {
+                **agreement.icc,
+                **agreement.statistics,
+                "icc_single": agreement.icc_single,
+            }.items()
+            if found
         )
 
     def scores(self) -> pd.DataFrame:
@@ -125,31 +108,37 @@ def audit(
     item: str | None = None,
     group: str | None = None,
     by: str | Sequence[str] = (),
+    without: str | Sequence[str] = (),
+    same: str | Sequence[str] = (),
 ) -> Audit:
     """Audit a run's judges and rules, or those of a ratings table, against human ratings.
 
     A run takes `labels` (filled sheets, beside the labels that it holds) and `probe`. A table, as a
     file or in pandas, takes the names of its columns; `human` and `judge` may be globs.
+    `without` leaves raters out, and `same` takes two as one person: "NAME=NAME".
     """
     if not 0 <= epsilon < 1:
         raise InputError("--epsilon must be at least 0 and below 1. Use 0.2 for experts.")
     columns = Columns(_several(human), _several(judge), item, group, _several(by))
+    choice = RaterChoice.of(without, same)
     with nullcontext(source) if isinstance(source, pd.DataFrame) else named_file(source) as given:
         if isinstance(given, pd.DataFrame) or _is_table(given, columns):
             if labels or probe:
                 raise InputError("--labels and --probe need a run, and this is a table.")
             name = "a table" if isinstance(given, pd.DataFrame) else str(given)
-            return audit_ratings(name, _table_ratings(given, columns), epsilon)
+            return audit_ratings(
+                name, _table_ratings(given, replace(columns, choice=choice)), epsilon
+            )
     if columns.humans or columns.judges or item or group:
         raise InputError(f"{given} is a run. --human, --judge, --item and --group are for tables.")
     with open_run(given) as store:
         sheets = [os.fspath(sheet) for sheet in _several(labels)]
-        ratings = read_run_ratings(store, sheets, columns.by)
+        ratings = read_run_ratings(store, sheets, columns.by, choice)
         if not len(ratings.value) and not probe:
             raise InputError(
                 f"{given} has no human labels of its present replies. Add some with `mfmeval label "
-                "RUN --rater NAME`, or fill in `mfmeval export RUN --format sheet` and give it to "
-                "--labels. --probe needs none."
+                "RUN --rater NAME`, or fill in `mfmeval export RUN --format sheet` and store it "
+                "with `label --import FILE`. --probe needs none."
             )
         return audit_ratings(str(given), ratings, epsilon, probe_judges(store) if probe else ())
 
@@ -178,37 +167,24 @@ def audit_ratings(
     source: str, ratings: Ratings, epsilon: float = DEFAULT_EPSILON, probes: tuple[Probe, ...] = ()
 ) -> Audit:
     parts = {key: ratings.part(own) for key, own in ratings.slices.items()}
-    ceiling = among_humans(ratings, RESAMPLES)
+    among = among_humans(ratings, RESAMPLES)
     humans = HumanAudit(
         raters=ratings.raters,
-        agreement=ceiling,
+        agreement=among,
         by_tag=tuple(
             TagAgreement(*key, among_humans(part, TAG_RESAMPLES))
             for key, part in parts.items()
-            if ceiling.items
+            if among.items
         ),
-        verdict=conclusions.of_humans(ceiling, ratings.scale),
+        verdict=conclusions.of_humans(among, ratings),
+        by_rater=tuple(_raters(ratings)),
     )
-    judges = []
-    for name in ratings.judges if len(ratings.value) else ():
-        agreement, test = (
-            against_humans(ratings, name, RESAMPLES),
-            _alt_test(ratings, name, epsilon),
-        )
-        by_tag = (
-            TagAgreement(*key, against_humans(part, name, TAG_RESAMPLES))
-            for key, part in parts.items()
-        )
-        judges.append(
-            JudgeAudit(
-                name=name,
-                agreement=agreement,
-                by_tag=tuple(part for part in by_tag if part.agreement.items),
-                alt_test=test,
-                worst=tuple(_worst(ratings, name)),
-                verdict=conclusions.of_judge(name, agreement, ceiling, test, ratings.scale),
-            )
-        )
+    audited = partial(audit_judge, epsilon=epsilon, resamples=(RESAMPLES, TAG_RESAMPLES))
+    judges = [
+        conclusions.with_verdict(audited(ratings, name, among, parts), ratings)
+        for name in (ratings.judges if len(ratings.value) else ())
+    ]
+    pairs = judge_pairs(ratings, _rivals(ratings, judges))
     return Audit(
         source=source,
         items=len(ratings.ids),
@@ -218,43 +194,39 @@ def audit_ratings(
         judges=tuple(judges),
         corrections=tuple(corrections(ratings)) if len(ratings.value) else (),
         probes=probes,
-        warnings=tuple(_warnings(ratings)),
-        verdict=(humans.verdict, *(j.verdict for j in judges), *conclusions.of_probes(probes)),
+        warnings=(
+            *_warnings(ratings),
+            *raters.reversals(humans.by_rater),
+            *raters.namesakes(ratings.raters),
+        ),
+        verdict=(
+            *(humans.verdict, *(judge.verdict for judge in judges)),
+            *(*conclusions.of_pairs(pairs), *conclusions.of_probes(probes)),
+        ),
         points=_points(ratings),
+        pairs=tuple(pairs),
     )
 
 
-def _alt_test(ratings: Ratings, judge: str, epsilon: float) -> AltTest:
-    if judge in ratings.mismatches or None in ratings.mismatches:
-        return AltTest(epsilon, note="undefined, because the scales do not match")
-    if not ratings.identified:
-        return AltTest(epsilon, note="undefined, because the raters are not named")
-    given = (ratings.item, ratings.rater, ratings.value, ratings.judges[judge], ratings.groups)
-    return alt_test(*given, nominal=ratings.scale.level == "nominal", epsilon=epsilon)
+def _raters(ratings: Ratings) -> list[Rater]:
+    if not (ratings.identified and len(ratings.value)):
+        return []
+    first = next(iter(ratings.judges.values()), np.full(len(ratings.ids), np.nan))
+    given = Labels(ratings.item, ratings.rater, ratings.value), ratings.raters
+    automatic = ratings.judges.get(FINAL_SCORE, first)
+    return raters.rater_figures(
+        *given, automatic, ratings.groups, ordered=not ratings.scale.categories
+    )
 
 
-def _worst(ratings: Ratings, judge: str) -> Iterator[Disagreement]:
-    if judge in ratings.mismatches or None in ratings.mismatches:
-        return
-    own, scale = ratings.judges[judge], ratings.scale
-    if scale.categories:
-        unlike = np.abs(np.sign(ratings.value - own[ratings.item]))
-        gaps = np.bincount(ratings.item, unlike, len(own)) / np.maximum(ratings.counts, 1)
-    else:
-        gaps = np.abs(own - ratings.human)
-    gaps = np.nan_to_num(gaps)
-
-    def shown(value: float) -> float | str:
-        return scale.name(value) if scale.categories else float(value)
-
-    for index in np.lexsort((-ratings.counts, -gaps))[:WORST_KEPT].tolist():
-        if gaps[index] > 1e-9:
-            yield Disagreement(
-                item=ratings.ids[index],
-                judge=shown(own[index]),
-                humans=tuple(map(shown, ratings.value[ratings.item == index])),
-                **ratings.describe(judge, index),
-            )
+def _rivals(ratings: Ratings, judges: Sequence[JudgeAudit]) -> list[str]:
+    """The one to beat comes first: a run's own, or the best of a table's many."""
+    rivals = [
+        x for x in judges if is_judge(x.name) and x.agreement.items and ratings.shares_scale(x.name)
+    ]
+    if ratings.undecided is None and len(rivals) > FEW:
+        rivals.sort(key=lambda judge: -(judge.agreement.alpha(ratings.scale).value or 0))
+    return [judge.name for judge in rivals]
 
 
 def _warnings(ratings: Ratings) -> Iterator[str]:

@@ -8,8 +8,10 @@ import numpy as np
 from mfmeval.auditing.ratings import Population, Ratings
 from mfmeval.core.metric import Estimate, Floats
 from mfmeval.stats import intervals, ppi
+from mfmeval.stats.labelled import Labels, Mask, Sample, Scale
 
 BALANCE_ALPHA = 0.01
+VARIANT = "variant"
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -40,10 +42,13 @@ def corrections(ratings: Ratings) -> Iterator[Correction]:
         high = max(ratings.scale.high, float(predictor.max()))
         for (tag, value), own in [((None, None), population.items), *ratings.slices.items()]:
             kept = np.isin(population.items, own)
-            human, groups = (x[population.items[kept]] for x in (ratings.human, ratings.groups))
-            if not kept.any():
+            if not kept.any() or (population.corrected and tag == VARIANT):
                 continue
-            found = ppi.corrected_mean(human, predictor[kept], groups, (low, high))
+            human, groups = (x[population.items[kept]] for x in (ratings.human, ratings.groups))
+            if population.corrected:
+                found = population.corrected(kept)
+            else:
+                found = _in_table(ratings, predictor, kept, (low, high))
             yield Correction(
                 name=population.name,
                 tag=tag,
@@ -55,6 +60,17 @@ def corrections(ratings: Ratings) -> Iterator[Correction]:
                 weight=found.weight,
                 labels_saved=found.labels_saved,
             )
+
+
+def _in_table(ratings: Ratings, predictor: Floats, kept: Mask, scale: Scale) -> ppi.Corrected:
+    items = np.flatnonzero(kept)
+    labels = Labels(ratings.item, ratings.rater, ratings.value)
+    if not ratings.identified:
+        rated = np.flatnonzero(ratings.counts)
+        labels = Labels(rated, np.zeros_like(rated), ratings.human[rated])
+    shares = np.full(len(items), 1 / len(items))
+    sample = Sample.of(items, shares, predictor[kept], ratings.groups[kept], labels)
+    return ppi.corrected_mean(sample, scale)
 
 
 def sampling_doubt(ratings: Ratings) -> str | None:

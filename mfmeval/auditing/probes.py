@@ -1,7 +1,6 @@
 """Probes a run's judges for bias: asks about changed replies, and sums up how verdicts moved."""
 
 import asyncio
-import re
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
@@ -11,7 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mfmeval.auditing import sheet
+from mfmeval.analysis.sampling import shuffled
+from mfmeval.auditing.blind import Sampler
 from mfmeval.auditing.probe_changes import PROBES, changes
 from mfmeval.core.case import Answer
 from mfmeval.core.errors import CaseError, InputError
@@ -31,13 +31,12 @@ from mfmeval.prompting.strategy import together
 from mfmeval.scoring.judge import Verdict
 from mfmeval.scoring.rubric import Rubric
 from mfmeval.stats import intervals
-from mfmeval.store.records import Named
+from mfmeval.store.records import Named, is_superseded
 from mfmeval.store.run_store import RunStore
 from mfmeval.store.writer import open_writer
 
 PROBED_REPLIES = 50
 KNOWN_ANSWERS = ("wrong", "gold")
-_SUPERSEDED = re.compile(r"@\d+\Z")
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -66,11 +65,13 @@ class _Trial(NamedTuple):
     group: str
     before: float | None
     after: float | None
+    step: float = 1.0
+    """The least gap between the scale's points. An expected grade always moves a little."""
 
 
 def probe_judges(store: RunStore) -> tuple[Probe, ...]:
     """Calls are stored with the run, so a second time is free. No verdict or score changes."""
-    judges = [_load(judge) for judge in store.judges() if not _SUPERSEDED.search(judge.name)]
+    judges = [_load(judge) for judge in store.judges() if not is_superseded(judge.name)]
     if not judges:
         raise InputError("no judge has graded this run. Run it again with --judge MODEL.")
     return run_blocking(_probe(store.path, judges, list(islice(_sample(store), PROBED_REPLIES))))
@@ -86,9 +87,9 @@ def _load(judge: Named) -> LoadedModel:
 def _sample(store: RunStore) -> Iterator[_Sampled]:
     """In a seeded order that starts with the replies that the judges really had to grade."""
     rows = store.results(columns=["result_id", "item", "status", "answer", "judge"])
-    rows = sheet.shuffled(rows[~rows["status"].isin([Status.TRUNCATED, Status.BLOCKED])], seed=0)
+    rows = shuffled(rows[~rows["status"].isin([Status.TRUNCATED, Status.BLOCKED])], seed=0)
     rows = rows.iloc[np.argsort(rows["judge"].isna(), kind="stable")]
-    sampler = sheet.Sampler(store)
+    sampler = Sampler(store)
     for result_id, answer in zip(rows["result_id"].tolist(), rows["answer"], strict=True):
         if (shown := sampler.show(result_id)).reply:
             own = store.case(result_id)
@@ -131,7 +132,8 @@ async def _trials(gateway: Gateway, judge: LoadedModel, sample: Sequence[_Sample
         if value is None:
             return _Trial(probe, after.planned.group, None, None)
         second = await ask(after, rubric, first if probe == "again" else None)
-        return _Trial(probe, after.planned.group, value, second.value if second else None)
+        step = float(np.diff([rubric.value(point) for point in rubric.scale]).min())
+        return _Trial(probe, after.planned.group, value, second.value if second else None, step)
 
     cases = [one.submission.planned.case for one in sample]
     return await together(
@@ -145,7 +147,11 @@ def _summed(judge: str, trials: list[_Trial]) -> Probe:
     name, groups = trials[0].probe, [trial.group for trial in trials]
     before, after = np.array([(trial.before, trial.after) for trial in trials], dtype=float).T
     change = after - before
-    failed = np.abs(change) >= 0.5 if name in KNOWN_ANSWERS else change != 0
+    failed = (
+        np.abs(change) >= 0.5
+        if name in KNOWN_ANSWERS
+        else np.abs(change) >= np.array([x.step for x in trials]) / 2
+    )
     return Probe(
         judge=judge,
         name=name,

@@ -4,10 +4,12 @@ import math
 import re
 import unicodedata
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
+from mfmeval.auditing.rating_words import TRUTH, steps_of
 from mfmeval.core.errors import InputError, read_each
 from mfmeval.core.metric import Floats
 from mfmeval.files.cells import is_blank, is_missing, parse_number
@@ -16,10 +18,10 @@ MAX_CATEGORIES = 100
 
 # What raters type for an item that they skip.
 _SKIPPED = {"na", "n.a", "<na>", "-", "--", "?", "\N{EN DASH}", "\N{EM DASH}"}
-_TRUTH = dict.fromkeys(("yes", "y", "true", "pass", "correct", "right"), 1.0)
-_TRUTH |= dict.fromkeys(("no", "n", "false", "fail", "incorrect", "wrong"), 0.0)
 _DECIMAL = re.compile(r"-?[0-9]{1,15}(?:\.[0-9]{1,30})?")  # nearly every cell, and quick to read
-_NUMBER_LIKE = re.compile(r"[-+\N{MINUS SIGN}'=#]?[.,]?\d|[#=]|[-+]?inf(?:inity)?\Z")
+_NUMBER_LIKE = re.compile(r"[-+\N{MINUS SIGN}'=#]?[.,]?\d|[#=\[{]|[-+]?inf(?:inity)?\Z")
+_WITH_MEANING = re.compile(r"(\d{1,3})(?: stars?| ?[-:=\N{EN DASH}(] ?(?!or\b|to\b)[^\W\d][^\d]*)")
+"""Such as "5 - excellent"."""
 
 
 def text_of(cell: Any) -> str:
@@ -41,39 +43,50 @@ def word_of(text: str) -> str:
     return tidy(text).casefold().removesuffix(".")
 
 
-def read_ratings(
-    cells: Sequence[Any], where: Callable[[int], str], *, categories: bool = True
-) -> tuple[Floats, tuple[str, ...]]:
-    """Each cell's value, NaN where it is missing, and the categories if values are their positions.
+class Cells(NamedTuple):
+    values: Floats
+    """NaN where a rating is missing."""
+    categories: tuple[str, ...]
+    """If there are any, values are positions in them."""
+    steps: Mapping[str, float]
+    """The numbers that were taken for words such as "low" and "high"."""
+    is_truth: NDArray[np.bool_]
+    """The cells that say yes or no."""
 
-    `where` gives a cell's place from its position. With `categories` false, words are an error.
-    """
+
+def read_ratings(cells: Sequence[Any], where: Callable[[int], str], *, words: bool = True) -> Cells:
+    """`where` gives a cell's place from its position. Unless `words`, only yes and no are read."""
     positions: dict[str, int] = {}
     codes = np.array([positions.setdefault(text_of(c), len(positions)) for c in cells], np.intp)
     values = np.array([float(text) if _DECIMAL.fullmatch(text) else np.nan for text in positions])
     texts = list(positions)
-    words = {code: word_of(texts[code]) for code in np.flatnonzero(np.isnan(values)).tolist()}
-    given = {word for word in words.values() if not is_missing(word)} - _SKIPPED
-    has_numbers = len(words) < len(texts) or any(map(_NUMBER_LIKE.match, given))
-    names: tuple[str, ...] = ()
-    if categories and given - {*_TRUTH, "none"} and not has_numbers:
-        names = tuple(sorted(given))
+    said = {code: word_of(texts[code]) for code in np.flatnonzero(np.isnan(values)).tolist()}
+    given = {word for word in said.values() if not is_missing(word)} - _SKIPPED
+    has_numbers = len(said) < len(texts) or any(map(_NUMBER_LIKE.match, given))
+    names, steps = tuple[str, ...](), dict[str, float]()
+    if words and given - {*TRUTH, "none"} and not has_numbers:
+        steps = steps_of(given)
+        names = () if steps else tuple(sorted(given))
         if len(names) > MAX_CATEGORIES:
             raise InputError(
                 f"{where(0)}: the ratings hold {len(names):,} different texts, and the limit is "
                 f"{MAX_CATEGORIES} categories. Check that every column named holds ratings."
             )
-    known: Mapping[str, float] = {n: i for i, n in enumerate(names)} or _TRUTH | {"none": math.nan}
-    unread = [code for code, word in words.items() if word in given]
+    truth = {} if steps or names else TRUTH
+    known = steps or {name: float(i) for i, name in enumerate(names)} or truth | {"none": math.nan}
+    unread = [code for code, word in said.items() if word in given]
     first = np.unique(codes, return_index=True)[1].tolist() if unread else []
     values[unread] = read_each(
         ((where(first[code]), code) for code in unread),
-        lambda code: known[words[code]] if words[code] in known else _number(texts[code]),
+        lambda code: known[said[code]] if said[code] in known else _number(texts[code]),
     )
-    return values[codes], names
+    is_truth = np.isin(codes, [code for code in unread if said[code] in truth])
+    return Cells(values[codes], names, steps, is_truth)
 
 
 def _number(text: str) -> float:
+    if found := _WITH_MEANING.fullmatch(text):
+        return float(found[1])
     try:
         number = parse_number(text)
     except InputError as error:

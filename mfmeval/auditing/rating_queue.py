@@ -1,52 +1,59 @@
 """One rater's way through the seeded sample. All of its state is in the run's labels."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from mfmeval.auditing.sheet import BlindItem, Sampler, label_order
+from mfmeval.auditing.blind import BlindItem, Sampler, label_order, make_label, rater_name
 from mfmeval.core.errors import InputError
 from mfmeval.store import search
 from mfmeval.store.records import Label
 from mfmeval.store.run_store import RunStore
 
-MAX_NAME = 100
+
+class StaleFormError(Exception):
+    """The rating has changed since the page was made."""
 
 
 @dataclass(frozen=True, slots=True)
 class Position:
     item: str | None
     """The next one to rate."""
-    size: int
-    rated: int
-    skipped: int
-    last: Label | None
-    """What an undo would take back. A skip has no value."""
+    items: Sequence[str]
+    """The whole sample."""
+    done: dict[str, Label]
+    """In the order done. A skip has no value."""
+
+    @property
+    def skipped(self) -> int:
+        return sum(label.value is None for label in self.done.values())
+
+    @property
+    def last(self) -> Label | None:
+        """What an undo would take back."""
+        return next(reversed(self.done.values()), None)
+
+    @property
+    def reached(self) -> list[str]:
+        """Those that the rater may step between."""
+        return [item for item in self.items if item in self.done or item == self.item]
 
 
 class RatingQueue:
     """Every rater with the same seed gets the same items, so their ratings overlap."""
 
-    def __init__(self, store: RunStore, rater: str, limit: int, seed: int) -> None:
-        self.rater = " ".join(rater.split())
-        if not (0 < len(self.rater) <= MAX_NAME and self.rater.isprintable()):
-            raise InputError(f"--rater should be a name of 1 to {MAX_NAME} printable characters.")
-        self._store, self._seed, self._sampler = store, seed, Sampler(store)
-        order = label_order(store, seed)[:limit]
-        if order.empty:
-            raise InputError(f"{store.path} holds no replies to rate.")
-        self._items: list[str] = order["item"].tolist()
+    def __init__(
+        self, store: RunStore, rater: str, limit: int, seed: int, rubric: str | None = None
+    ) -> None:
+        self.rater = rater_name(rater)
+        self._store, self._seed, self._sampler = store, seed, Sampler(store, rubric)
+        self._items: list[str] = label_order(store, seed)["item"][:limit].tolist()
         store.add_labels([])  # a read-only run is refused now, and not at the first rating
 
     def position(self) -> Position:
         done = self._done()
         waiting = (item for item in self._items if item not in done)
-        skipped = sum(label.value is None for label in done.values())
-        return Position(
-            item=next((item for item in waiting if search.result_of_item(self._store, item)), None),
-            size=len(self._items),
-            rated=len(done) - skipped,
-            skipped=skipped,
-            last=next(reversed(done.values()), None),
-        )
+        item = next((item for item in waiting if search.result_of_item(self._store, item)), None)
+        return Position(item, self._items, done)
 
     def result_of(self, item: str) -> int:
         found = search.result_of_item(self._store, item) if item in self._items else None
@@ -57,17 +64,25 @@ class RatingQueue:
     def show(self, item: str) -> BlindItem:
         return self._sampler.show(self.result_of(item))
 
-    def rate(self, item: str, rating: float | None, note: str) -> None:
-        """Store a rating, or a skip for None, before returning."""
-        with self._store.database.transaction():
-            if rating is not None or item not in self._done():
-                self._store.add_labels(
-                    [self.show(item).label(self.rater, rating, self._seed, note)]
-                )
+    def version(self, item: str) -> int:
+        """How often the rater has done something to an item. A form carries it, as `seen`."""
+        return len(self._history(item))
 
-    def undo(self, item: str) -> None:
+    def rate(self, item: str, rating: float | None, note: str, seen: int | None = None) -> None:
+        """Store a rating, or a skip for None, before returning. A skip leaves a rating as it is."""
         with self._store.database.transaction():
-            self._take_back([label for label in self._done().values() if label.item == item])
+            held = self._done().get(item)
+            if held and (rating is None or (held.raw, held.note) == (rating, note)):
+                return
+            self._check(item, seen)
+            rubric = self.show(item).rubric
+            self._store.add_labels([make_label(item, rubric, self.rater, rating, self._seed, note)])
+
+    def undo(self, item: str, seen: int | None = None) -> None:
+        with self._store.database.transaction():
+            if held := self._done().get(item):
+                self._check(item, seen)
+                self._take_back([held])
 
     def revisit(self) -> None:
         """Offer the skipped items again."""
@@ -75,21 +90,20 @@ class RatingQueue:
             self._take_back([label for label in self._done().values() if label.value is None])
 
     def note(self, item: str) -> str:
-        """What the rater wrote before an undo."""
-        notes = [label.note for label in self._history() if label.item == item]
-        return next(filter(None, reversed(notes)), "")
+        """What the rater wrote last, also before an undo."""
+        written = (x for x in reversed(self._history(item)) if x.note or x.value is not None)
+        return next((label.note for label in written), "")
+
+    def _check(self, item: str, seen: int | None) -> None:
+        if seen not in (None, self.version(item)):
+            raise StaleFormError
 
     def _take_back(self, labels: list[Label]) -> None:
         self._store.add_labels(replace(label, value=None, raw=None, note="") for label in labels)
 
     def _done(self) -> dict[str, Label]:
-        """In the order done. A label with no value undoes what stood, or else is a skip."""
-        done: dict[str, Label] = {}
-        for label in self._history():
-            if done.pop(label.item, None) is None or label.value is not None:
-                done[label.item] = label
-        return done
+        sample, standing = set(self._items), search.standing_labels(self._store, self.rater)
+        return {item: label for item, label in standing.items() if item in sample}
 
-    def _history(self) -> list[Label]:
-        sample = set(self._items)
-        return [x for x in search.labels_by(self._store, self.rater) if x.item in sample]
+    def _history(self, item: str) -> list[Label]:
+        return search.labels_by(self._store, self.rater, item)

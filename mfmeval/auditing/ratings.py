@@ -11,6 +11,8 @@ from numpy.typing import NDArray
 
 from mfmeval.core.metric import Floats
 from mfmeval.stats.intervals import Codes
+from mfmeval.stats.labelled import Mask
+from mfmeval.stats.ppi import Corrected
 
 MAX_ORDINAL_LEVELS = 11
 MAX_RATERS_CHECKED = 10
@@ -25,6 +27,8 @@ class Scale:
     high: float
     categories: tuple[str, ...] = ()
     """On a nominal scale, a value is a position in these."""
+    points: tuple[float, ...] = ()
+    """In a run, the points of the raters' rubric, from worst to best. Values run from 0 to 1."""
 
     @classmethod
     def of(cls, values: Floats, categories: tuple[str, ...] = ()) -> "Scale":
@@ -41,6 +45,18 @@ class Scale:
     def name(self, value: float) -> str:
         return self.categories[int(value)] if self.categories else f"{value:.4g}"
 
+    def point(self, value: float) -> str:
+        """A value as the raters know it."""
+        if not self.points:
+            return self.name(value)
+        return f"{self.points[0] + value * (self.points[-1] - self.points[0]):z.3g}"
+
+    def distance(self, difference: float) -> str:
+        """With its size on the raters' own scale, if that is another."""
+        span = abs(self.points[-1] - self.points[0]) if self.points else 1
+        own = f" ({abs(difference) * span:.2g} of the rubric's points)" if span != 1 else ""
+        return f"{abs(difference):.2g}{own}"
+
 
 @dataclass(frozen=True, slots=True)
 class Population:
@@ -49,6 +65,8 @@ class Population:
     name: str
     items: Codes
     automatic: Floats
+    corrected: Callable[[Mask], Corrected] | None = None
+    """The corrected mean of the marked rows, where a run knows how its labels were sampled."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -74,6 +92,14 @@ class Ratings:
     is_random: bool = False
     """Whether the labelled items are known to be a random sample."""
     warnings: tuple[str, ...] = ()
+    earlier: frozenset[str] = frozenset()
+    """The judges, or judges by a rubric, that a run no longer uses."""
+    undecided: Mask | None = None
+    """In a run, the items that the rules cannot decide."""
+    lengths: "Floats | None" = None
+    """Of the labelled items' replies, in characters."""
+    own_replies: Mapping[str, Mask] = field(default_factory=dict)
+    """For a judge, the items that its own model wrote."""
     describe: Callable[[str, int], Mapping[str, Any]] = lambda judge, item: {}
     """What else is known of a judge's rating of an item, as fields of a `Disagreement`."""
 
@@ -86,6 +112,9 @@ class Ratings:
         """Each item's mean human rating, NaN where there is none."""
         sums = np.bincount(self.item, self.value, len(self.ids))
         return np.where(self.counts, sums / np.maximum(self.counts, 1), np.nan)
+
+    def shares_scale(self, judge: str) -> bool:
+        return judge not in self.mismatches and None not in self.mismatches
 
     def part(self, items: Codes) -> "Ratings":
         """The ratings of these items only, renumbered."""
@@ -102,6 +131,9 @@ class Ratings:
             judges={name: values[items] for name, values in self.judges.items()},
             slices={},
             populations=(),
+            undecided=None,
+            lengths=None,
+            own_replies={},
         )
 
 

@@ -2,107 +2,153 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from mfmeval.analysis import metrics
-from mfmeval.auditing import sheet
+from mfmeval.analysis import metrics, raters, sampling
+from mfmeval.analysis.labels import PICKED
+from mfmeval.analysis.raters import RaterChoice
+from mfmeval.analysis.sampling import VariantLabels
+from mfmeval.auditing import label_files, run_judges
+from mfmeval.auditing.blind import Sampler
+from mfmeval.auditing.correction import VARIANT
 from mfmeval.auditing.ratings import Population, Ratings, Scale
 from mfmeval.core.errors import InputError, unknown
 from mfmeval.core.metric import Floats
 from mfmeval.core.request import Reply
 from mfmeval.files.paths import user_path
+from mfmeval.stats import ppi
 from mfmeval.stats.intervals import Codes
+from mfmeval.stats.labelled import Mask
 from mfmeval.store.run_store import RunStore
+from mfmeval.text.numbers import count, listed
 from mfmeval.text.spec import named_file, without_encoding
 
-FINAL_SCORE = "final score"
-VARIANT = "variant"
-MAX_SKIPPED_SHARE = 0.1
-
 _COLUMNS = (
-    *("result_id", "case_id", "item", "kind", "group", "tags"),
-    *("variant", "score", "rule_score", "judge"),
+    *("result_id", "case_id", "item", "kind", "group", "tags", "variant", "model"),
+    *("score", "rule_score", "decided", "judge", "rubric"),
 )
 
 
-def read_run_ratings(store: RunStore, sheets: Sequence[str], by: Sequence[str]) -> Ratings:
+def read_run_ratings(
+    store: RunStore,
+    sheets: Sequence[str] = (),
+    by: Sequence[str] = (),
+    choice: RaterChoice | None = None,
+) -> Ratings:
     """An item is a distinct reply to a case, however many variants gave it. All are on 0 to 1."""
-    rows = store.results(columns=_COLUMNS).dropna(subset="item").reset_index(drop=True)
-    items = rows.drop_duplicates("item")
+    every_row = store.results(columns=_COLUMNS)
+    rows = every_row.dropna(subset="item").reset_index(drop=True)
+    items = rows.drop_duplicates("item").reset_index(drop=True)
     index = pd.Index(items["item"])
     item_of = index.get_indexer(pd.Index(rows["item"]))
-    every_label = _labels(store, sheets)
+    every_label, skips = _labels(store, sheets, choice)
     labels = every_label[every_label["item"].isin(index)]
-    rater, raters = pd.factorize(labels["rater"])
-    verdicts = _verdicts(store, index)
-    values, doubt = labels["value"].to_numpy(float), _sampling_doubt(rows, labels)
-    scale = Scale.of(values)
-    is_binary = all(len(points) == 2 for points in labels["scale"])
-
-    def describe(judge: str, item: int) -> dict[str, Any]:
-        result_id, key = int(items["result_id"].iloc[item]), index[item]
-        reply = store.results(result_ids=[result_id], columns=["reply"])["reply"].iloc[0]
-        scorer = items["judge"].iloc[item] if judge == FINAL_SCORE else judge
-        reasons = verdicts["reasoning"][(verdicts["name"] == scorer) & (verdicts["item"] == key)]
-        reasoning = reasons.iloc[-1] if len(reasons) else None
-        return {"result_id": result_id, "reply": Reply(reply or "").said, "reasoning": reasoning}
-
+    item, (rater, names) = (
+        index.get_indexer(pd.Index(labels["item"])),
+        pd.factorize(labels["rater"]),
+    )
+    verdicts, samples = (
+        run_judges.verdicts(store, rows),
+        sampling.labels_by_variant(rows, labels, skips),
+    )
+    doubts = [*_of_samples(samples), *_left_out(every_row, every_label, labels)]
     return Ratings(
         ids=items["case_id"].to_numpy(),
         groups=pd.factorize(items["group"], sort=True)[0],
-        item=index.get_indexer(pd.Index(labels["item"])),
+        item=item,
         rater=rater,
-        value=values,
-        raters=tuple(raters),
-        judges=dict(_judges(items, verdicts)),
-        scale=Scale(scale.level if is_binary or scale.level == "interval" else "ordinal", 0, 1),
+        value=labels["value"].to_numpy(float),
+        raters=tuple(names),
+        judges=dict(run_judges.scores(items, verdicts)),
+        scale=_scale(labels),
         slices=_slices(rows, items, item_of, by),
         populations=tuple(
-            Population(str(name), item_of[own.index], own["score"].to_numpy(float))
+            Population(
+                *(str(name), item_of[own.index], own["score"].to_numpy(float)),
+                corrected=partial(_corrected, own, samples[str(name)]),
+            )
             for name, own in rows.groupby("variant", sort=False)
         ),
-        is_random=doubt is None,
-        warnings=tuple(filter(None, [doubt, *_doubts(every_label, labels, verdicts)])),
-        describe=describe,
+        is_random=not any(own.picked for own in samples.values()),
+        warnings=(*doubts, *run_judges.other_rubrics(store, labels, verdicts)),
+        earlier=frozenset(verdicts["name"]) - set(verdicts["name"][verdicts["current"]]),
+        undecided=~items["decided"].to_numpy(bool),
+        lengths=_lengths(store, items, np.unique(item)),
+        own_replies=run_judges.own_replies(store, rows, index, verdicts),
+        describe=partial(_describe, store, items, labels, verdicts),
     )
 
 
-def _labels(store: RunStore, sheets: Sequence[str]) -> pd.DataFrame:
-    """The stored labels, then those of the sheets. A rater's last one for an item counts."""
-    found = [store.labels().drop(columns="created")]
+def _labels(
+    store: RunStore, sheets: Sequence[str], choice: RaterChoice | None
+) -> tuple[pd.DataFrame, set[str]]:
+    """The stored labels, then those of the sheets, and the items that were skipped."""
+    found, skips = [store.labels().drop(columns="created")], store.skips()
     paths = {spec: user_path(without_encoding(spec)) for spec in sheets}
     distinct = list({path.resolve(): spec for spec, path in paths.items()}.values())
     for spec in distinct:
         with named_file(spec) as path:
             is_unique = sum(paths[other].stem == path.stem for other in distinct) == 1
-            labels = sheet.read_sheet(store, path, path.stem if is_unique else str(path))
-        found.append(pd.DataFrame(map(asdict, labels)))
+            labels = label_files.read_labels(store, path, path.stem if is_unique else str(path))
+        skips |= {label.item for label in labels if label.value is None}
+        found.append(pd.DataFrame(asdict(label) for label in labels if label.value is not None))
     together = pd.concat([own for own in found if len(own)] or found, ignore_index=True)
-    return together.drop_duplicates(["rater", "item"], keep="last")
+    return raters.counted(together, choice.names(set(together["rater"])) if choice else None), skips
 
 
-def _verdicts(store: RunStore, items: "pd.Index[str]") -> pd.DataFrame:
-    """With a `name`: the judge's, and the rubric's where it graded a reply by several."""
-    verdicts = store.verdicts()
-    verdicts = verdicts[verdicts["item"].isin(items)]
-    regraded = verdicts["judge"].isin(verdicts["judge"][verdicts.duplicated(["judge", "item"])])
-    names = verdicts["judge"].mask(regraded, verdicts["judge"] + " (" + verdicts["rubric"] + ")")
-    return verdicts.assign(name=names)
+def _scale(labels: pd.DataFrame) -> Scale:
+    scales = set(map(tuple, labels["scale"]))
+    level = Scale.of(labels["value"].to_numpy(float)).level
+    if level == "binary" and any(len(points) > 2 for points in scales):
+        level = "ordinal"
+    return Scale(level, 0, 1, points=scales.pop() if len(scales) == 1 else ())
 
 
-def _judges(items: pd.DataFrame, verdicts: pd.DataFrame) -> Iterator[tuple[str, Floats]]:
-    for name, own in verdicts.groupby("name", sort=False):
-        yield str(name), own.set_index("item")["value"].reindex(items["item"]).to_numpy(float)
-    for kind in items["kind"].unique():
-        scores = items["rule_score"].where(items["kind"] == kind)
-        if scores.notna().any():
-            yield f"rule:{kind}", scores.to_numpy(float)
-    scorers = items["judge"].fillna(items["kind"])[items["score"].notna()]
-    if scorers.nunique() > 1:
-        yield FINAL_SCORE, items["score"].to_numpy(float)
+def _corrected(rows: pd.DataFrame, own: VariantLabels, kept: Mask) -> ppi.Corrected:
+    return sampling.corrected_score(rows[kept], own)
+
+
+def _lengths(store: RunStore, items: pd.DataFrame, labelled: Codes) -> Floats:
+    replies = store.results(result_ids=items["result_id"].iloc[labelled], columns=["reply"])
+    lengths = np.full(len(items), np.nan)
+    lengths[labelled] = [len(Reply(reply or "").said) for reply in replies["reply"]]
+    return lengths
+
+
+def _describe(
+    store: RunStore,
+    items: pd.DataFrame,
+    labels: pd.DataFrame,
+    verdicts: pd.DataFrame,
+    judge: str,
+    index: int,
+) -> dict[str, Any]:
+    row = items.iloc[index]
+    shown, own = (
+        Sampler(store).show(int(row["result_id"])),
+        verdicts[verdicts["item"] == row["item"]],
+    )
+    if judge == run_judges.FINAL_SCORE:
+        own = own[(own["judge"] == row["judge"]) & (own["rubric"] == row["rubric"])]
+    else:
+        own = own[own["name"] == judge]
+    rated = labels[labels["item"] == row["item"]]
+    return {
+        "result_id": int(row["result_id"]),
+        "question": shown.question,
+        "reference": shown.reference,
+        "reply": shown.reply,
+        "reasoning": own["reasoning"].iloc[-1] if len(own) else None,
+        "judge_rating": float(own["raw"].iloc[-1]) if len(own) else None,
+        "human_ratings": tuple(rated["raw"]),
+        "notes": {
+            name: note for name, note in zip(rated["rater"], rated["note"], strict=True) if note
+        },
+    }
 
 
 def _slices(
@@ -123,39 +169,28 @@ def _slices(
     return slices
 
 
-def _sampling_doubt(rows: pd.DataFrame, labels: pd.DataFrame) -> str | None:
-    """Why the labelled items may not be the first rows of seeded samples, if they may not."""
-    sampled = labels.dropna(subset="seed")
-    if picked := labels["item"].nunique() - sampled["item"].nunique():
-        return (
-            f"{picked:,} of the labelled items are not from a random sample that mfmeval drew. "
-            "The corrected score holds only if they were picked at random."
+def _of_samples(samples: Mapping[str, VariantLabels]) -> Iterator[str]:
+    if any(own.picked and own.replies for own in samples.values()):
+        yield PICKED
+    if gaps := {name: own for name, own in samples.items() if len(own.labels.skipped)}:
+        unrated = len(np.unique(np.concatenate([own.labels.skipped for own in gaps.values()])))
+        yield (
+            f"{count(unrated, 'item')} of the sample {'has' if unrated == 1 else 'have'} no label, "
+            f"which weakens the correction of {listed(list(gaps))}. Label those too: the raters "
+            "skipped them, or the run has grown since."
         )
-    is_labelled = rows["item"].isin(labels["item"])
-    # A variant that joined the run after the labelling was never offered to the raters.
-    shares = is_labelled.groupby(rows["variant"]).transform("mean")
-    offered = rows[is_labelled | (shares >= shares.max() / 2)]
-    for seed, own in sampled.groupby("seed"):
-        order = sheet.shuffled(offered, int(str(seed).removesuffix(".0")))["item"]
-        reached = order[: np.flatnonzero(order.isin(own["item"]))[-1] + 1]
-        if (skipped := int((~reached.isin(labels["item"])).sum())) > MAX_SKIPPED_SHARE * len(
-            reached
-        ):
-            return (
-                f"{skipped:,} of the first {len(reached):,} items of the sample have no label, so "
-                "the labelled ones may not be a random sample. Label those too: the raters "
-                "skipped them, or the run has grown since."
-            )
-    return None
+    if beyond := sum(own.beyond for own in samples.values()):
+        yield (
+            f"The corrected scores leave out {count(beyond, 'label')} from beyond the part of the "
+            "sample that was rated without gaps."
+        )
 
 
-def _doubts(every: pd.DataFrame, labels: pd.DataFrame, verdicts: pd.DataFrame) -> Iterator[str]:
+def _left_out(rows: pd.DataFrame, every: pd.DataFrame, labels: pd.DataFrame) -> Iterator[str]:
     if stale := len(every) - len(labels):
         yield (
             f"{stale:,} of the labels are left out: their cases have been edited since, or the "
             "rater was shown another question than the model answered."
         )
-    both = labels.merge(verdicts, on="item")
-    same = (both["rubric_x"] == both["rubric_y"]).groupby(both["item"]).any()
-    if unlike := int((~same).sum()):
-        yield f"On {unlike:,} of the items, the humans had another rubric than the judges."
+    if unanswered := int(rows["item"].isna().sum()):
+        yield f"The corrected scores leave out {count(unanswered, 'row')} with no reply."

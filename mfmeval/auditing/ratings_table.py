@@ -12,8 +12,11 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from mfmeval.analysis.metrics import natural_order
+from mfmeval.analysis.raters import RaterChoice, counted
+from mfmeval.auditing import label_studio
 from mfmeval.auditing.rating_cells import read_ratings, text_of, tidy, word_of
 from mfmeval.auditing.ratings import Population, Ratings, Scale, scale_mismatches
+from mfmeval.auditing.run_judges import bare_model
 from mfmeval.core.errors import InputError, unknown
 from mfmeval.core.metric import Floats
 from mfmeval.files.cells import is_blank
@@ -25,6 +28,7 @@ ITEM_COLUMNS = ("item", "item_id", "case_id", "id")
 RATER_COLUMNS = ("rater", "rater_id", "annotator", "annotator_id", "worker", "worker_id", "coder")
 RATING_COLUMNS = ("rating", "score", "label", "value", "grade")
 REASONS = ("reasoning", "reason", "rationale", "explanation")
+REPLY_COLUMNS, MODEL_COLUMNS = ("reply", "response", "output"), ("model", "system")
 MAX_BY_VALUES = 200
 
 _TOTALS = ("total", "totals", "grand total", "sum", "mean", "average", "avg", "median")
@@ -39,6 +43,7 @@ class Columns:
     item: str | None = None
     group: str | None = None
     by: Sequence[str] = ()
+    choice: RaterChoice | None = None
 
 
 class _Source(NamedTuple):
@@ -68,6 +73,12 @@ class _Grid:
         }
         return np.array([usual[text] for text in texts], dtype=object)
 
+    @property
+    def control(self) -> str | None:
+        """The column of a Label Studio export that holds its ratings, if there is just one."""
+        found = [x for x, own in self.cells.items() if any(map(label_studio.holds_a_control, own))]
+        return found[0] if len(found) == 1 else None
+
     def usual(self, names: Iterable[str]) -> str | None:
         folded = {fold(column): column for column in self.cells}
         return next((folded[fold(name)] for name in names if fold(name) in folded), None)
@@ -80,6 +91,8 @@ class _Grid:
 
 def read_ratings_table(source: Path | pd.DataFrame, columns: Columns) -> Ratings:
     grid = _grid(source, columns)
+    if not columns.humans and grid.control:
+        columns = replace(columns, humans=[grid.control])
     if not columns.humans:
         found = ", ".join(column[:40] for column in list(grid.cells)[:30])
         raise InputError(f"{grid.name}: say with --human which hold human ratings: {found}.")
@@ -97,6 +110,7 @@ def read_ratings_table(source: Path | pd.DataFrame, columns: Columns) -> Ratings
     first_row = np.unique(item_of, return_index=True)[1]
     groups = _groups(names, grid.texts(group) if group else None)[first_row]
     ratings = _collect(grid, humans, judges, item_of, names[first_row], groups)
+    ratings = _of_chosen(ratings, columns.choice) if columns.choice else ratings
     # A row that nobody rated, such as a remark below the table, is no item.
     is_rated = ~np.isnan([ratings.human, *ratings.judges.values()]).all(0)
     rated, everyone = np.flatnonzero(is_rated), np.arange(is_rated.sum())
@@ -107,8 +121,10 @@ def read_ratings_table(source: Path | pd.DataFrame, columns: Columns) -> Ratings
         slices=slices,
         populations=tuple(Population(name, everyone, own) for name, own in ratings.judges.items()),
         mismatches=scale_mismatches(ratings),
-        warnings=() if is_long or group else _repeats(names, item, grid, by),
-        describe=lambda judge, index: _reasoning(grid, judges, judge, item_of == rated[index]),
+        warnings=ratings.warnings + (() if is_long or group else _repeats(names, item, grid, by)),
+        lengths=_lengths(grid, first_row),
+        own_replies=_own_replies(grid, judges, first_row),
+        describe=lambda judge, index: _describe(grid, judges, judge, item_of == rated[index]),
     )
 
 
@@ -120,11 +136,14 @@ def _grid(source: Path | pd.DataFrame, columns: Columns) -> _Grid:
         return _Grid("the table", cells, len(source), lambda row: f"row {source.index[row]}")
     # A name given to --human may be a cell of a long table, and must not pass for its header.
     named = [name for name in (columns.item, columns.group, *columns.by) if name]
-    table = read_table(source, optional=[*ITEM_COLUMNS, *RATER_COLUMNS, *named])
-    if not table.rows:
+    table = label_studio.flattened(
+        read_table(source, optional=[*ITEM_COLUMNS, *RATER_COLUMNS, *named])
+    )
+    kept = [i for i, row in enumerate(table.rows) if not label_studio.is_cancelled(row)]
+    if not kept:
         raise InputError(f"{source}: the file holds no rows below its header.")
-    cells = {name: [row.get(name) for row in table.rows] for name in table.columns}
-    lines = table.lines
+    cells = {name: [table.rows[i].get(name) for i in kept] for name in table.columns}
+    lines = [table.lines[i] for i in kept]
     return _Grid(str(source), cells, len(lines), lambda row: f"{source}:{lines[row]}")
 
 
@@ -226,9 +245,10 @@ def _collect(
         for row in source.rows.tolist():
             if is_blank(column[row]):  # nearly every cell, where many raters share the items
                 continue
-            several = isinstance(column[row], list) and owner < len(humans)
+            entered = label_studio.unwrapped(column[row])
+            several = isinstance(entered, list) and owner < len(humans)
             identified &= not several
-            for place, cell in enumerate(column[row] if several else (column[row],)):
+            for place, cell in enumerate(entered if several else (entered,)):
                 cells.append(cell)
                 rows.append(row)
                 owners.append(owner)
@@ -237,7 +257,14 @@ def _collect(
     def where(entry: int) -> str:
         return f"{grid.where(rows[entry])}, column {sources[owners[entry]].column[:40]!r}"
 
-    values, categories = read_ratings(cells, where)
+    values, categories, steps, is_truth = read_ratings(cells, where)
+    beyond = np.isin(owners, np.array(owners)[(values < 0) | (values > 1)])
+    if (is_truth & beyond).any():
+        entry = int(np.argmax(is_truth & beyond))
+        raise InputError(
+            f"{where(entry)}: {text_of(cells[entry])!r} is no point of the scale that this rater's "
+            "numbers are on. Write a number, or leave it empty."
+        )
     entries = pd.DataFrame({"owner": owners, "place": places, "item": item_of[rows], "x": values})
     entries = entries.dropna().drop_duplicates()
     if len(twice := entries[entries.duplicated(["owner", "place", "item"])]):
@@ -249,6 +276,7 @@ def _collect(
     rated = entries[entries["owner"] < len(humans)]
     if rated.empty:
         raise InputError(f"{grid.name}: there is no rating under {', '.join(list(humans)[:10])}.")
+    order = ", ".join(f"{word} = {steps[word]:g}" for word in sorted(steps, key=steps.__getitem__))
     return Ratings(
         ids=ids,
         groups=groups,
@@ -262,6 +290,24 @@ def _collect(
             for owner, name in enumerate(judges, start=len(humans))
         },
         scale=Scale.of(rated["x"].to_numpy(float), categories),
+        warnings=(f"The words are read as steps of a scale: {order}.",) if steps else (),
+    )
+
+
+def _of_chosen(ratings: Ratings, choice: RaterChoice) -> Ratings:
+    names = choice.names(ratings.raters)
+    entries = pd.DataFrame({"item": ratings.item, "rater": np.array(ratings.raters)[ratings.rater]})
+    entries = counted(entries, names)
+    if entries.empty:
+        raise InputError("--without leaves no rater.")
+    (rater, raters), value = pd.factorize(entries["rater"]), ratings.value[entries.index]
+    return replace(
+        ratings,
+        item=ratings.item[entries.index],
+        rater=rater,
+        value=value,
+        raters=tuple(raters),
+        scale=Scale.of(value, ratings.scale.categories),
     )
 
 
@@ -292,11 +338,36 @@ def _repeats(names: NDArray[Any], item: str | None, grid: _Grid, by: list[str]) 
     )
 
 
-def _reasoning(
+def _lengths(grid: _Grid, first_row: Codes) -> "Floats | None":
+    if not (column := grid.usual(REPLY_COLUMNS)):
+        return None
+    return np.array([len(text_of(grid.cells[column][row])) or np.nan for row in first_row])
+
+
+def _own_replies(grid: _Grid, judges: Iterable[str], first_row: Codes) -> dict[str, Any]:
+    if not (column := grid.usual(MODEL_COLUMNS)):
+        return {}
+    models = np.array(list(map(bare_model, grid.texts(column)[first_row])))
+    return {judge: models == bare_model(judge) for judge in judges}
+
+
+def _describe(
     grid: _Grid, judges: Mapping[str, _Source], judge: str, is_item: NDArray[np.bool_]
 ) -> dict[str, Any]:
-    rows = judges[judge].rows
+    def first(names: Iterable[str], rows: Codes) -> str | None:
+        column = grid.usual(names)
+        return (
+            next(filter(None, (text_of(grid.cells[column][x]) for x in rows)), None)
+            if column
+            else None
+        )
+
+    rows, every_row = judges[judge].rows, np.flatnonzero(is_item)
     own_rows = len(judges) == 1 or judge not in grid.cells
-    column = grid.usual([*(judge + word for word in REASONS), *(REASONS if own_rows else ())])
-    texts = (text_of(grid.cells[column][row]) for row in rows[is_item[rows]]) if column else ()
-    return {"reasoning": next(filter(None, texts), None)}
+    reasons = [*(judge + word for word in REASONS), *(REASONS if own_rows else ())]
+    return {
+        "reasoning": first(reasons, rows[is_item[rows]]),
+        "question": first(["question"], every_row),
+        "reference": tuple(filter(None, [first(["reference", "gold"], every_row)])),
+        "reply": first(REPLY_COLUMNS, every_row),
+    }

@@ -35,6 +35,8 @@ generate = SingleValueApp(
 app.add_typer(generate, name="generate")
 
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON document at full precision.")]
+Without = Annotated[list[str] | None, option("RATER", "Leave this rater's labels out.")]
+Same = Annotated[list[str] | None, option("RATER=RATER", "Take two raters' names for one person.")]
 
 
 class Exit(IntEnum):

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from mfmeval.cli.app import Json, app, example, option
+from mfmeval.cli.app import Json, Same, Without, app, example, option
 from mfmeval.cli.console import show, show_json, warn
 
 
@@ -21,7 +21,7 @@ def audit(
         Path, typer.Argument(metavar="RUN|TABLE", help="A run folder, or a table of ratings.")
     ],
     labels: Annotated[
-        list[Path] | None, option("FILE", "A labelling sheet from `export`, filled in.")
+        list[Path] | None, option("FILE", "A filled sheet, to read without storing it.")
     ] = None,
     probe: Annotated[
         bool, typer.Option("--probe", help="Test the run's judges for bias: about 400 calls each.")
@@ -49,6 +49,8 @@ def audit(
         list[str] | None,
         option("COL", "Break the results down by this column of a table or tag of a run."),
     ] = None,
+    without: Without = None,
+    same: Same = None,
     json: Json = False,
 ) -> None:
     """Check a judge against human ratings, and correct its score."""
@@ -65,6 +67,8 @@ def audit(
         item=item,
         group=group,
         by=by or (),
+        without=without or (),
+        same=same or (),
     )
     if json:
         show_json({f.name: getattr(found, f.name) for f in fields(found) if f.name != "points"})

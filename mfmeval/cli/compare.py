@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from mfmeval.cli.app import Exit, Json, app, example, option
+from mfmeval.cli.app import Exit, Json, Same, Without, app, example, option
 from mfmeval.cli.console import show, show_json, warn
 from mfmeval.core.errors import InputError
 from mfmeval.text.json import to_plain
@@ -63,10 +63,13 @@ def compare(
     margin: _Margin = None,
     format: _Format = None,
     out: _Out = None,
+    without: Without = None,
+    same: Same = None,
     json: Json = False,
 ) -> None:
     """Test whether one prompt or model is really better than another."""
     from mfmeval.analysis.compare import Query, compare_runs
+    from mfmeval.analysis.raters import RaterChoice
     from mfmeval.report.comparison import comparison_section
 
     _check_output(format := format and format.lower(), out, bool(json or pairs or by))
@@ -77,6 +80,7 @@ def compare(
         only=only or (),
         fail_if_worse=fail_if_worse,
         margin=margin,
+        raters=RaterChoice.of(without or (), same or ()),
         pairs=pairs or json,
         tags=json,
     )

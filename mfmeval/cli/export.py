@@ -22,7 +22,10 @@ def export(
     run: Annotated[Path, typer.Argument(metavar="RUN", help="A run's folder.")],
     format: Annotated[
         str | None,
-        option("NAME", "jsonl, csv, parquet, markdown, latex, html, plots, sheet or submission."),
+        option(
+            "NAME",
+            "jsonl, csv, parquet, markdown, latex, html, plots, sheet, labels or submission.",
+        ),
     ] = None,
     out: Annotated[
         Path | None,
@@ -31,7 +34,7 @@ def export(
         ),
     ] = None,
 ) -> None:
-    """Write a run's rows, tables, plots or labelling sheet."""
+    """Write a run's rows, tables, plots, labelling sheet or labels."""
     from mfmeval.report.export import export
 
     format = format or _BY_SUFFIX.get(out.suffix.lower() if out else "", "jsonl")

@@ -64,3 +64,8 @@ def parse_count(cell: object, column: str, most: int) -> int | None:
 def as_text_cell(text: str) -> str:
     """The text, after an apostrophe if a spreadsheet would otherwise run it."""
     return f"'{text}" if _FORMULA.match(text) and not _NUMBER.fullmatch(text) else text
+
+
+def from_text_cell(text: str) -> str:
+    """The text that `as_text_cell` was given."""
+    return text[1:] if text.startswith("'") and as_text_cell(text[1:]) == text else text

@@ -103,7 +103,8 @@ def _pair_tables(found: Comparison, notes: Notes, in_detail: bool) -> list[Table
     ]
     for title, pair in pairs if in_detail else ():
         parts = [(f"{x.tag}={x.tag_value}", x) for x in pair.by_tag if x.difference.n]
-        tables += _contrasts(f"{title}, by tag (exploratory)", "Tag", parts, notes, folded=True)
+        title += ", by tag (exploratory" + ", not corrected" * bool(pair.corrected) + ")"
+        tables += _contrasts(title, "Tag", parts, notes, folded=True)
     return tables + _cases_won(pairs if in_detail else (), names)
 
 
@@ -128,7 +129,8 @@ def _names(found: Comparison) -> dict[str, str]:
 def _variants(found: Comparison, notes: Notes) -> list[Table]:
     rows = [
         [
-            *(side.name, notes.cell(side.estimate), scores.bounds_cell(side.estimate.bounds)),
+            *(side.name, notes.cell(side.estimate), notes.cell(side.corrected)),
+            scores.bounds_cell(side.estimate.bounds),
             count(side.estimate.n),
             number(side.estimate.chance),
             scores.status_counts({**side.statuses, Status.SCORED: 0}),
@@ -136,7 +138,15 @@ def _variants(found: Comparison, notes: Notes) -> list[Table]:
         ]
         for side in found.sides
     ]
-    header = ["Variant", found.metric, scores.BOUNDS_COLUMN, "n", "Chance", "Not scored"]
+    header = [
+        "Variant",
+        found.metric,
+        rankings.CORRECTED,
+        scores.BOUNDS_COLUMN,
+        "n",
+        "Chance",
+        "Not scored",
+    ]
     header += scores.USAGE_COLUMNS
     return table("Variants", header, rows, notes)
 
@@ -147,13 +157,15 @@ def _contrasts(
     rows = [
         [
             *(name, notes.cell(x.difference, signed=True)),
+            notes.cell(x.corrected if isinstance(x, Pair) else None, signed=True),
             *(scores.bounds_cell(x.bounds, signed=True), count(x.difference.n)),
             *(p_value(x.p), p_value(x.p_holm), f"{x.wins}/{x.ties}/{x.losses}"),
         ]
         for name, x in contrasts
     ]
-    header = [what, "Difference", scores.BOUNDS_COLUMN, "n", "p", "Holm p", "Win/tie/loss"]
-    return table(title, header, rows, notes, folded=folded)
+    header = [what, "Difference", rankings.CORRECTED, scores.BOUNDS_COLUMN, "n", "p", "Holm p"]
+    more = rankings.of_corrected(x for _, x in contrasts if isinstance(x, Pair))
+    return table(title, [*header, "Win/tie/loss"], rows, notes, more_notes=more, folded=folded)
 
 
 def _left_out(pairs: Sequence[tuple[str, Pair]], names: Mapping[str, str]) -> list[Table]:

@@ -62,9 +62,21 @@ def _parquet(store: RunStore, path: Path) -> None:
 def _sheet(store: RunStore, path: Path) -> None:
     from mfmeval.auditing.sheet import write_sheet
 
+    write_sheet(store, _unused(path))
+
+
+def _labels(store: RunStore, path: Path) -> None:
+    from mfmeval.auditing.stored_labels import write_labels
+
+    if path.suffix.lower() not in ("", ".csv", ".tsv"):
+        raise InputError(f"labels are written as .csv or .tsv, and not as {path.suffix}.")
+    write_labels(store, _unused(path))
+
+
+def _unused(path: Path) -> Path:
     if path.exists():
         raise InputError(f"{path} exists, and may hold ratings. Move it, or choose another --out.")
-    write_sheet(store, path)
+    return path
 
 
 def _submission(store: RunStore, folder: Path) -> None:
@@ -98,6 +110,7 @@ _FILES: dict[str, tuple[Callable[[RunStore, Path], object], str]] = {
     "plots": (_plots, "plots"),
     "parquet": (_parquet, "results.parquet"),
     "sheet": (_sheet, "labels.csv"),
+    "labels": (_labels, "ratings.csv"),
     "submission": (_submission, "submission"),
 }
 

@@ -2,15 +2,17 @@
 
 from collections.abc import Iterator, Sequence
 
-from mfmeval.analysis.contrasts import Comparison, Contrast, Finding, Ranking
+from mfmeval.analysis.contrasts import Comparison, Finding, Pair, Ranking, TagContrast
 from mfmeval.analysis.summary import Summary
 from mfmeval.auditing.agreement import DIFFERENCES
-from mfmeval.auditing.audit import Audit, JudgeAudit
+from mfmeval.auditing.audit import Audit
+from mfmeval.auditing.judge_audit import JudgeAudit
 from mfmeval.core.results import INCOMPLETE
 from mfmeval.plots.charts import confusion, forest, scatter
 from mfmeval.plots.drawing import MAX_SERIES, Drawing
 from mfmeval.plots.radar import radar
 from mfmeval.report import rankings
+from mfmeval.report.audit import points_shown
 from mfmeval.report.comparison import titled_pairs
 from mfmeval.report.scores import ranking, slices, title_of
 from mfmeval.report.sections import marked_partial, metric_title
@@ -80,13 +82,16 @@ def of_averages(found: Ranking, among: Sequence[Ranking]) -> Drawing:
     )
 
 
-def _differences(title: str, rows: Sequence[tuple[str, Contrast | Finding]]) -> Drawing:
+def _differences(title: str, rows: Sequence[tuple[str, Pair | TagContrast | Finding]]) -> Drawing:
+    shown = [(x, own.difference if isinstance(own, TagContrast) else own.tested) for x, own in rows]
+    is_corrected = any(not isinstance(own, TagContrast) and own.corrected for _, own in rows)
     return forest(
         title,
-        [(name, [contrast.difference]) for name, contrast in rows[:MAX_PLOTTED_ROWS]],
+        [(name, [difference]) for name, difference in shown[:MAX_PLOTTED_ROWS]],
         rule=0,
         signed=True,
-        note="Paired by case, with unadjusted 95% intervals.",
+        note="Paired by case, with unadjusted 95% intervals."
+        + " Corrected by the human labels." * is_corrected,
     )
 
 
@@ -114,4 +119,6 @@ def of_judge(found: Audit, judge: JudgeAudit) -> Iterator[Drawing]:
     cells = judge.agreement.confusion
     if cells is not None and len(cells.labels) <= MAX_CONFUSION_LABELS:
         labels = ("Automatic score", "Human rating")
-        yield confusion(f"{judge.name}: confusion", labels, cells.labels, cells.counts)
+        yield confusion(
+            f"{judge.name}: confusion", labels, points_shown(cells, found.scale), cells.counts
+        )

@@ -109,7 +109,7 @@ def _comparison(summary: Summary, metric: Metric | None) -> Section | None:
 
 
 def _judges(store: RunStore) -> Section | None:
-    if store.labels().empty or not len((ratings := read_run_ratings(store, (), ())).value):
+    if not store.has_labels() or not len((ratings := read_run_ratings(store)).value):
         return None
     found = audit_ratings(store.path.name, replace(ratings, slices={}))
     section = audit_section(found, in_full=True)

@@ -11,6 +11,7 @@ from mfmeval.analysis.metrics import columns
 from mfmeval.analysis.ranking import FEWER_CASES
 from mfmeval.analysis.ranking_verdict import UNCLEAR, WORSE
 from mfmeval.analysis.summary import PARTIAL, Figure
+from mfmeval.analysis.verdict import of_labels
 from mfmeval.core.metric import Estimate
 from mfmeval.files.cells import as_text_cell
 from mfmeval.plots.drawing import printable
@@ -73,7 +74,12 @@ class _Column(NamedTuple):
         highest = max(values.values(), default=0)
         top = [place for place in found.places if values.get(place.name) == highest]
         notes = (figure.note or "" for figure in map(self.figure, top) if figure)
-        if any(FEWER_CASES in note for note in notes) or WORSE in map(self.standing, top):
+        is_overturned = any(x.against and x.against.corrected for x in top)
+        if (
+            any(FEWER_CASES in x for x in notes)
+            or WORSE in map(self.standing, top)
+            or is_overturned
+        ):
             return set()
         return {place.name for place in top}
 
@@ -121,6 +127,7 @@ def _scores(found: Comparison) -> _Table:
             rows[-1].append(_Cell(cell.text + dagger, cell.small, name in bold))
     suites = [suite for one in found.rankings for suite in one.metrics]
     texts = {cell.text for row in rows for cell in row}
+    tests = [x.against for one in found.rankings for x in one.places if x.against]
     reference = f"the baseline, {found.baseline}" if found.baseline else "the leader"
     caption = [
         f"Scores by {factor} on {listed(suites)}. {INTERVALS} {rankings.names_note(found)}".strip(),
@@ -135,6 +142,8 @@ def _scores(found: Comparison) -> _Table:
             for x in found.rankings
             if x.graded_differently
         ),
+        *["The scores are not corrected by the human labels."] * any(x.corrected for x in tests),
+        *of_labels(tests),
         *(*map(rankings.sizes, found.rankings), *found.notes, *notes.take()),
     ]
     return _Table(f"{factor}s on {' '.join(suites)}", " ".join(caption), rows)
@@ -147,7 +156,7 @@ def _effects(found: Comparison, ranking: Ranking) -> _Table:
     rows = [
         [
             _Cell(rankings.effect_title(ranking, x)),
-            _cell(x.difference, notes, percent=ranking.is_share, signed=True)._replace(
+            _cell(x.tested, notes, percent=ranking.is_share, signed=True)._replace(
                 bold=bool(x.higher)
             ),
             *(_Cell(str(x.pooled)), _Cell(p_value(x.p_holm))),
@@ -157,6 +166,7 @@ def _effects(found: Comparison, ranking: Ranking) -> _Table:
     caption = [
         f"The effect of {found.factor} on {listed(titles)}, pooled over pairs of variants that",
         f"differ in that alone. {INTERVALS} A difference is bold if it is shown at the 5% level.",
+        *of_labels(rankings.shown_effects(found, ranking)),
         *(rankings.scope([ranking]), *notes.take()),
     ]
     name = f"effect of {found.factor} on {' '.join(suites)}"
@@ -204,13 +214,21 @@ def _score_records(found: Comparison) -> Iterator[dict[str, Any]]:
                 column.title, column.ranking, found.rankings if column.suite is None else ()
             )
             record |= {title if x == "value" else f"{title} {x}": cells[x] for x in cells}
+            if any(x.corrected for x in column.ranking.places):
+                record |= _corrected(place.corrected if place else None, f"{title} corrected")
             if place and (standing := column.standing(place)):
                 record[f"{title} verdict"] = standing
         yield record
 
 
+def _corrected(found: Estimate | None, title: str) -> dict[str, float | None]:
+    own = found or Estimate(None)
+    return {title: own.value, f"{title} low": own.low, f"{title} high": own.high}
+
+
 def _effect_records(found: Comparison) -> Iterator[dict[str, Any]]:
     shown = [(one, x) for one in found.rankings for x in rankings.shown_effects(found, one)]
+    is_corrected = any(effect.corrected for _, effect in shown)
     for one, effect in shown:
         each = [
             ("all", " ".join(effect.suites), effect),
@@ -220,7 +238,12 @@ def _effect_records(found: Comparison) -> Iterator[dict[str, Any]]:
             named = {"factor": effect.factor, "first": own.first, "second": own.second}
             tested = {x: getattr(own, x) for x in ("pooled", "p", "p_holm", "better", "withheld")}
             titles = {"suites": "; ".join(rankings.suite_title(one, x) for x in own.suites)}
-            yield named | {"by": by, "name": name} | columns(own.difference) | tested | titles
+            found_here = (
+                named | {"by": by, "name": name} | columns(own.difference) | tested | titles
+            )
+            yield (
+                found_here | _corrected(own.corrected, "corrected") if is_corrected else found_here
+            )
 
 
 def _write_csv(found: Comparison, out: TextIO) -> None:

@@ -1,10 +1,10 @@
 """The tables of rankings, of scores by suite and of pooled effects."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from mfmeval.analysis import factors
-from mfmeval.analysis.contrasts import Comparison, Effect, Finding, Place, Ranking
+from mfmeval.analysis.contrasts import Comparison, Effect, Finding, Pair, Place, Ranking
 from mfmeval.analysis.ranking_verdict import BASELINE, called
 from mfmeval.analysis.unread import COMMON
 from mfmeval.core.display import Table
@@ -14,11 +14,18 @@ from mfmeval.report import scores
 from mfmeval.report.sections import marked_partial, metric_title, table
 from mfmeval.text.numbers import MISSING, Notes, count, listed, number, p_value
 
-AVERAGE = "Average"
+AVERAGE, CORRECTED = "Average", "Corrected"
 INTERVALS = "Brackets and \N{PLUS-MINUS SIGN} are 95% intervals, clustered by group."
 WARNINGS_LISTED = 3
 _PARTS = (factors.MODEL, factors.PROMPT, "suite")
 _HOLDS = "A count such as 2/3: the difference is also shown for two of those three, each alone."
+
+
+def of_corrected(tests: Iterable[Pair | Finding | None]) -> list[str]:
+    note = (
+        f"{CORRECTED} is what human raters would have found. The p-values and verdicts follow it."
+    )
+    return [note] * any(test and test.corrected for test in tests)
 
 
 def label_of(found: Ranking, place: Place) -> str:
@@ -43,22 +50,23 @@ def titled(title: str, found: Ranking, among: Sequence[Ranking]) -> str:
 
 def against_title(found: Ranking) -> str:
     is_given = any(place.standing == BASELINE for place in found.places)
-    return "Against the baseline" if is_given else "Against the first"
+    is_corrected = any(place.against and place.against.corrected for place in found.places)
+    return f"Against the {'baseline' if is_given else 'first'}" + ", corrected" * is_corrected
 
 
 def ranking_table(found: Ranking, title: str, notes: Notes) -> list[Table]:
     has_one_size = len({place.estimate.n for place in found.places if place.estimate}) == 1
     rows = [
         [
-            *(label_of(found, x), notes.cell(x.estimate)),
+            *(label_of(found, x), notes.cell(x.estimate), notes.cell(x.corrected)),
             scores.bounds_cell(x.estimate.bounds if x.estimate else None),
             count(x.estimate.n if x.estimate and not has_one_size else None),
-            notes.cell(x.against.difference if x.against else None, signed=True),
+            notes.cell(x.against.tested if x.against else None, signed=True),
             *(p_value(x.against.p_holm if x.against else None), x.standing),
         ]
         for x in found.places
     ]
-    header = [found.factor.capitalize(), score_title(found), scores.BOUNDS_COLUMN, "n"]
+    header = [found.factor.capitalize(), score_title(found), CORRECTED, scores.BOUNDS_COLUMN, "n"]
     header += [against_title(found), "Holm p", "Verdict"]
     return table(title, header, rows, notes, more_notes=[sizes(found)])
 
@@ -110,7 +118,7 @@ def factors_table(rankings: Sequence[Ranking], title: str, notes: Notes) -> list
         [
             marked_partial(f"{one.factor}={x.label}", x.partial),
             narrow(notes, x.estimate),
-            notes.cell(x.against.difference if x.against else None, signed=True),
+            notes.cell(x.against.tested if x.against else None, signed=True),
             *(x.standing, *_holds(x.against)),
         ]
         for one in rankings
@@ -152,13 +160,14 @@ def effect_tables(found: Comparison, ranking: Ranking, notes: Notes) -> list[Tab
     rows = [
         [
             *(effect_title(ranking, x), notes.cell(x.difference, signed=True)),
+            notes.cell(x.corrected, signed=True),
             *(scores.bounds_cell(x.bounds, signed=True), count(x.pooled), p_value(x.p_holm)),
             labels.get(x.better or x.higher or "", MISSING),
             *_holds(x),
         ]
         for x in effects
     ]
-    header = ["Effect", "Difference", scores.BOUNDS_COLUMN, "Pairs", "Holm p"]
+    header = ["Effect", "Difference", CORRECTED, scores.BOUNDS_COLUMN, "Pairs", "Holm p"]
     header += ["Better" if ranking.direction_known else "Higher"]
     return [
         *_with_holds(titled("Pooled effects", ranking, found.rankings), header, rows, notes),
@@ -170,9 +179,7 @@ def _parts_table(ranking: Ranking, title: str, notes: Notes) -> list[Table]:
     """The ranking's own effects, for each model and each suite. The longer list runs downwards."""
     effects = [place.against for place in ranking.places if isinstance(place.against, Effect)]
     cells = {
-        (effect_title(ranking, effect), part.by, part.name): notes.cell(
-            part.difference, signed=True
-        )
+        (effect_title(ranking, effect), part.by, part.name): notes.cell(part.tested, signed=True)
         for effect in effects
         for part in effect.parts
     }

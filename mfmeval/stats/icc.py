@@ -18,6 +18,7 @@ MODELS = {
     3: ("C,", "two-way mixed, consistency"),
 }
 MIN_ITEMS = 3
+P_UNCLUSTERED = "the p-value takes items as independent"
 
 
 @dataclass(frozen=True, slots=True)
@@ -157,7 +158,7 @@ def _widened(single: Icc, clustered: Estimate) -> Icc:
     if single.low is None or single.high is None or clustered.low is None or clustered.high is None:
         return single
     low, high = min(single.low, clustered.low), max(single.high, clustered.high)
-    return replace(single, low=low, high=high, note="the p-value takes items as independent")
+    return replace(single, low=low, high=high, note=P_UNCLUSTERED)
 
 
 def _spearman_brown(single: Icc, k: float) -> Icc:

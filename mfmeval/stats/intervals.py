@@ -282,6 +282,25 @@ def test(
     return Difference(estimate, p, None, sensitivity, partial(_widest, spreads), differing)
 
 
+def least_favourable(value: float, tests: Sequence[Difference]) -> Difference:
+    """A test of this value that holds whichever of several readings of one sample is right."""
+    ends = [x for test in tests for x in (test.estimate.low, test.estimate.high) if x is not None]
+    values = [value, *(test.estimate.value or 0.0 for test in tests)]
+    low, high = min(*ends, value), max(*ends, value)
+    p = max(test.p or 0.0 for test in tests) if min(values) > 0 or max(values) < 0 else 1.0
+
+    def reach(direction: float, level: float) -> float:
+        each = (
+            direction * (own - value) + test.reach(direction, level)
+            for test, own in zip(tests, values[1:], strict=True)
+            if test.reach
+        )
+        return max(0.0, *each)
+
+    found = replace(tests[0].estimate, value=value, low=low, high=high)
+    return Difference(found, p, reach=reach, differing=tests[0].differing)
+
+
 def least_p(differing: int) -> float:
     """The sign test's p-value if all differing groups agree, so no p can be smaller."""
     return min(2.0 ** (1 - differing), 1.0)

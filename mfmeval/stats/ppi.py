@@ -4,14 +4,19 @@ After Angelopoulos, Duchi and Zrnic (2023), with a variance that respects groups
 """
 
 import math
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from mfmeval.core.metric import Estimate, Floats
-from mfmeval.stats import intervals
-from mfmeval.stats.intervals import Codes
+from mfmeval.stats import intervals, labelled
+from mfmeval.stats.intervals import Codes, Difference
+from mfmeval.stats.labelled import FEWEST_GROUPS, Reading, Sample, Scale
+from mfmeval.stats.power import POWER
+from mfmeval.stats.spread import NOISE, Spread, t_quantile
 
 MIN_LABELS = 10
 ENOUGH_LABELS = 30
@@ -19,6 +24,8 @@ ENOUGH_LABELS = 30
 MIN_LABELLED_GROUPS = 20
 CORNER_LABELS = 0.75
 """With 0.5, coverage from 30 labels falls to 92% where the mean is near the end of its scale."""
+
+SKIPS_ALLOWED_FOR = "the interval holds however the sample's unrated replies would have been rated"
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,34 +38,109 @@ class Corrected:
     """How many more labels an interval this narrow would take without the automatic score."""
 
 
-def corrected_mean(
-    human: ArrayLike, automatic: ArrayLike, groups: ArrayLike, bounds: tuple[float, float]
-) -> Corrected:
-    """`human` is NaN on unlabelled rows, `automatic` is complete, and both lie within bounds."""
-    truth, guess = np.asarray(human, dtype=float), np.asarray(automatic, dtype=float)
-    codes, labelled = intervals.group_codes(groups), ~np.isnan(truth)
-    labels, n, count = int(labelled.sum()), len(truth), int(codes.max(initial=-1)) + 1
-    if labels == n:
-        return Corrected(intervals.mean(truth, codes, bounds), labels, 0.0, 0)
-    sizes = np.unique(codes[labelled], return_counts=True)[1]
-    if reason := _why_undefined(labels, len(sizes), bounds):
-        return Corrected(Estimate(None, n=n, groups=count, note=reason), labels)
-    weight = _best_weight(truth[labelled], guess[labelled], guess)
-    value = truth[labelled].mean() + weight * (guess[~labelled].mean() - guess[labelled].mean())
-    value = min(max(float(value), bounds[0]), bounds[1])
-    centre, variance = _smoothed(truth, guess, codes, weight, bounds)
-    _, unaided = _smoothed(truth, guess, codes, 0.0, bounds)
-    # Two things were fitted to the labelled groups: the mean and the weight.
-    error = math.sqrt(variance * len(sizes) / (len(sizes) - 2))
-    reach = intervals.critical(max(intervals.effective_groups(sizes) - 2, 1.0)) * error
-    low, high = intervals.clip(centre - reach, centre + reach, value, bounds)
-    note = None
-    if labels < ENOUGH_LABELS:
-        note = f"approximate, because there are fewer than {ENOUGH_LABELS} labels"
-    elif len(sizes) < MIN_LABELLED_GROUPS:
-        note = f"approximate, because fewer than {MIN_LABELLED_GROUPS} groups have a label"
-    saved = min(max(round(labels * (unaided / variance - 1)), 0), n - labels)
-    return Corrected(Estimate(value, low, high, n, count, note), labels, weight, saved)
+@dataclass(frozen=True, slots=True)
+class Prospect:
+    """What further labels could do for a corrected difference."""
+
+    value: float
+    spread: Spread
+    reducible: float
+    """The part of the variance that falls in proportion as labels are added."""
+    most: float
+    """All items, as a multiple of the labelled ones."""
+
+    def growth(self, alpha: float) -> float | None:
+        """The factor on the labels that would show this difference four times in five.
+
+        It is `most` where even that may not, and None where it probably would not.
+        """
+        if self.least_shown(alpha) >= abs(self.value):
+            return None
+        wanted = (self.value / (self._critical(alpha) + t_quantile(POWER, math.inf))) ** 2
+        room = wanted - (self.spread.error**2 - self.reducible)
+        return min(max(self.reducible / room, 1.0), self.most) if room > 0 else self.most
+
+    def least_shown(self, alpha: float) -> float:
+        """The smallest difference that would be shown with every item labelled."""
+        variance = self.spread.error**2 - self.reducible * (1 - 1 / self.most)
+        return self._critical(alpha) * math.sqrt(max(variance, 0.0))
+
+    def _critical(self, alpha: float) -> float:
+        return -t_quantile(alpha / 2, self.spread.freedom)
+
+
+class _Part(NamedTuple):
+    """One sample's term in a sum. Influences are by item."""
+
+    value: float
+    centre: float
+    """The value with the pseudo-labels, which also add the variance `floor`."""
+    floor: float
+    of_labels: Floats
+    of_rest: Floats
+
+
+class _Fit(NamedTuple):
+    value: float
+    centre: float
+    spread: Spread
+    influence: Floats
+    """Each group's."""
+    reducible: float
+
+
+def corrected_mean(sample: Sample, scale: Scale) -> Corrected:
+    """Its shares sum to 1, and its ratings and automatic scores lie on the scale."""
+    labels, n = int(sample.labelled.sum()), len(sample.shares)
+    if labels == n and sample.balanced is sample.human and np.ptp(sample.shares) < NOISE:
+        return Corrected(intervals.mean(sample.human, sample.groups, scale), labels, 0.0, 0)
+    bare = Estimate(None, n=n, groups=len(np.unique(sample.groups)))
+    if reason := too_few(sample) or ("every rating is the same" if scale[0] == scale[1] else None):
+        return Corrected(replace(bare, note=f"undefined, because {reason}"), labels)
+    whole, likeliest = _by_group(sample, sample.shares), Reading(sample, sample.balanced)
+    aided, unaided = (_fit([likeliest], scale, whole, aided=x) for x in (True, False))
+    fits = (_fit(one, scale, whole) for one in labelled.extremes([sample], scale))
+    ends = [end for fit in fits for end in intervals.interval(fit.centre, fit.spread)]
+    low, high = intervals.clip(min(ends), max(ends), aided.value, scale)
+    found = replace(bare, value=aided.value, low=low, high=high, note=_caution([sample]))
+    saved = round(labels * ((unaided.spread.error / aided.spread.error) ** 2 - 1))
+    weight = _best_weight(likeliest, sample.guess(scale))
+    return Corrected(found, labels, weight, min(max(saved, 0), n - labels))
+
+
+def corrected_difference(
+    samples: Sequence[Sample], known: Floats, sizes: Codes
+) -> tuple[Difference, Prospect | None]:
+    """A sum of samples with shares of either sign, on a scale from 0 to 1, and its test against 0.
+
+    By group, `known` holds what needs no label and `sizes` counts the cases.
+    """
+    scale, whole = (0.0, 1.0), sizes / sizes.sum()
+    differing = len(
+        np.unique(np.concatenate([np.flatnonzero(known), *(x.groups for x in samples)]))
+    )
+    best = _fit(labelled.likeliest(samples, scale), scale, whole, known)
+    if len(sizes) < FEWEST_GROUPS:
+        reason = f"undefined, because there are fewer than {FEWEST_GROUPS} groups"
+        return Difference(Estimate(None, n=int(sizes.sum()), groups=len(sizes), note=reason)), None
+    fits = [_fit(one, scale, whole, known) for one in labelled.extremes(samples, scale)]
+    tests = [intervals.test(x.centre, x.spread, x.influence, sizes, differing, 1.0) for x in fits]
+    found = intervals.least_favourable(best.value, tests)
+    note = _caution(samples) or found.estimate.note
+    items, labels = (sum(map(own, samples)) for own in (_size, _label_count))
+    prospect = Prospect(best.value, best.spread, best.reducible, items / labels) if labels else None
+    return replace(found, estimate=replace(found.estimate, note=note)), prospect
+
+
+def too_few(sample: Sample) -> str | None:
+    """Why a sample's labels are too few to correct anything, if they are."""
+    if sample.labelled.all():
+        return None
+    if _label_count(sample) < MIN_LABELS:
+        return f"there are fewer than {MIN_LABELS} labels"
+    if len(sample.label_groups) < FEWEST_GROUPS:
+        return f"fewer than {FEWEST_GROUPS} groups have a label"
+    return None
 
 
 def p_balanced(labelled: ArrayLike, automatic: ArrayLike, groups: ArrayLike) -> float:
@@ -73,44 +155,104 @@ def p_balanced(labelled: ArrayLike, automatic: ArrayLike, groups: ArrayLike) -> 
     return math.erfc(abs(products.sum()) / math.sqrt(2 * variance))
 
 
-def _why_undefined(labels: int, groups: int, bounds: tuple[float, float]) -> str | None:
-    if labels < MIN_LABELS:
-        return f"undefined, because there are fewer than {MIN_LABELS} labels"
-    if groups < 3:
-        return "undefined, because fewer than 3 groups have a label"
-    if bounds[0] == bounds[1]:
-        return "undefined, because every rating is the same"
+def _by_group(sample: Sample, values: Floats, groups: int = 0) -> Floats:
+    return np.asarray(np.bincount(sample.groups, values, groups), dtype=float)
+
+
+def _size(sample: Sample) -> int:
+    return len(sample.shares)
+
+
+def _label_count(sample: Sample) -> int:
+    return int(sample.labelled.sum())
+
+
+def _label_groups(samples: Sequence[Sample]) -> Codes:
+    groups = np.concatenate([np.arange(0), *(x.groups[x.labelled] for x in samples)])
+    return np.unique(groups, return_counts=True)[1]
+
+
+def _caution(samples: Sequence[Sample]) -> str | None:
+    if any(len(x.labels.skipped) for x in samples):
+        return SKIPS_ALLOWED_FOR
+    if all(x.labelled.all() for x in samples):
+        return None
+    if sum(map(_label_count, samples)) < ENOUGH_LABELS:
+        return f"approximate, because there are fewer than {ENOUGH_LABELS} labels"
+    if len(_label_groups(samples)) < MIN_LABELLED_GROUPS:
+        return f"approximate, because fewer than {MIN_LABELLED_GROUPS} groups have a label"
     return None
 
 
-def _best_weight(truth: Floats, guess: Floats, every_guess: Floats) -> float:
-    """The weight on the automatic score that gives independent rows the least variance."""
-    if not np.ptp(every_guess):
-        return 0.0
-    covariance = np.mean((truth - truth.mean()) * (guess - guess.mean()))
-    unlabelled_share = 1 - len(truth) / len(every_guess)
-    return float(np.clip(unlabelled_share * covariance / every_guess.var(ddof=1), 0, 1))
+def _fit(
+    readings: Sequence[Reading],
+    scale: Scale,
+    whole: Floats,
+    known: "Floats | float" = 0.0,
+    *,
+    aided: bool = True,
+) -> _Fit:
+    """The sum of the samples' terms and of what is `known`. `whole` is each group's share."""
+    corner = _corner_labels([sample for sample, _ in readings])
+    parts = [_part(reading, scale, corner, aided) for reading in readings]
+    of_labels, of_rest, unclustered = np.zeros(len(whole)), np.zeros(len(whole)) + known, 0.0
+    for (sample, _), part in zip(readings, parts, strict=True):
+        of_labels += _by_group(sample, part.of_labels, len(whole))
+        of_rest += _by_group(sample, part.of_rest, len(whole))
+        unclustered += float(part.of_labels @ part.of_labels)
+    value = float(np.sum(known)) + sum(part.value for part in parts)
+    centre, floor = float(of_rest.sum()), sum(part.floor for part in parts)
+    influence = of_labels + of_rest - centre * whole
+    seen = np.concatenate([np.arange(0), *(x.groups[~np.isnan(own)] for x, own in readings)])
+    sizes = np.unique(seen, return_counts=True)[1].astype(float)
+    if len(sizes) < FEWEST_GROUPS:  # nothing was estimated from them
+        sizes = whole[whole > 0]
+    # Two things were fitted to the labelled groups: the mean and the weight.
+    widening = len(sizes) / max(len(sizes) - 2, 1)
+    error = math.sqrt((influence @ influence + floor) * widening)
+    spread = Spread(error, max(intervals.effective_groups(sizes) - 2, 1.0))
+    # What the errors in one group have in common falls only while there are groups left to label.
+    clustered, reached = float(of_labels @ of_labels), len(sizes) / np.count_nonzero(whole)
+    reducible = clustered - reached * max(clustered - unclustered, 0.0) + floor
+    return _Fit(value, centre, spread, influence, min(reducible * widening, error**2))
 
 
-def _smoothed(
-    truth: Floats, guess: Floats, codes: Codes, weight: float, bounds: tuple[float, float]
-) -> tuple[float, float]:
-    """The estimate and its variance, with pseudo-labels at the four corners of the scale.
+def _corner_labels(samples: Sequence[Sample]) -> float:
+    """How many pseudo-labels each sample gets at each of the four corners of the scale.
 
     A small sample often holds none of a good judge's rare mistakes, and would claim that there are
-    none. Pass/fail labels get `CORNER_LABELS` in each corner; finer scales get less.
+    none. The more different ratings it shows, the fewer it gets, and fewer again in a difference.
     """
-    labelled = ~np.isnan(truth)
-    mass = CORNER_LABELS / max(len(np.unique(truth[labelled])) - 1, 1)
-    corner_truth, corner_guess = np.repeat(bounds, 2), np.tile(bounds, 2)
-    residuals = truth[labelled] - weight * guess[labelled]
-    corners = corner_truth - weight * corner_guess
-    total = len(residuals) + 4 * mass
-    offset = (residuals.sum() + mass * corners.sum()) / total
-    rest = weight * guess[~labelled]
-    influence = np.empty(len(truth))
-    influence[labelled] = (residuals - offset) / total
-    influence[~labelled] = (rest - rest.mean()) / len(rest)
-    by_group = np.bincount(codes, influence)
-    variance = by_group @ by_group + mass * np.sum((corners - offset) ** 2) / total**2
-    return float(offset + rest.mean()), float(variance)
+    levels = {value for x in samples for value in np.unique(x.human[x.labelled]).round(9).tolist()}
+    each = CORNER_LABELS / max(len(levels) - 1, 1)
+    return each if len(samples) < 2 else each / max(len(levels), 2)
+
+
+def _part(reading: Reading, scale: Scale, corner: float, aided: bool) -> _Part:
+    sample, truth = reading
+    seen, guess, total = ~np.isnan(truth), sample.guess(scale), float(sample.shares.sum())
+    weight = _best_weight(reading, guess) if aided else 0.0
+    own = sample.shares[seen] / sample.shares[seen].mean()
+    residuals = truth[seen] - weight * guess[seen]
+    mass = corner * float(own @ own) / len(own)
+    corners = np.repeat(scale, 2) - weight * np.tile(scale, 2)
+    count = len(own) + 4 * mass
+    offset = (own @ residuals + mass * corners.sum()) / count
+    others = sample.shares[~seen] / (sample.shares[~seen].sum() or 1.0)
+    rest = weight * float(others @ guess[~seen])
+    of_labels, of_rest = np.zeros(len(truth)), sample.shares * (offset + rest)
+    of_labels[seen] = total * own * (residuals - offset) / count
+    of_rest[~seen] += total * others * (weight * guess[~seen] - rest)
+    floor = total**2 * mass * float(own @ own) / len(own) * np.sum((corners - offset) ** 2)
+    value = min(max(float(own @ residuals) / len(own) + rest, scale[0]), scale[1])
+    return _Part(total * value, total * (offset + rest), floor / count**2, of_labels, of_rest)
+
+
+def _best_weight(reading: Reading, guess: Floats) -> float:
+    """The weight on the automatic score that gives independent items the least variance."""
+    seen = ~np.isnan(reading.human)
+    if not np.ptp(guess) or seen.sum() < MIN_LABELS:
+        return 0.0
+    truth, own = reading.human[seen], guess[seen]
+    covariance = np.mean((truth - truth.mean()) * (own - own.mean()))
+    return float(np.clip((1 - seen.mean()) * covariance / guess.var(ddof=1), 0, 1))

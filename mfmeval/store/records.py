@@ -1,6 +1,7 @@
 """The values that a run holds, and their stored JSON form."""
 
 import json
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeAlias
@@ -238,6 +239,11 @@ class EarlierRow(NamedTuple):
         """Whether that is the same reply to the same question."""
         texts = (outcome.reply, outcome.asked)
         return (self.reply, self.asked) == tuple(text and storable(text) for text in texts)
+
+
+def is_superseded(name: str) -> bool:
+    """Whether a model, prompt or rubric has lost its name to a later one, and become `name@1`."""
+    return bool(re.search(r"@\d+\Z", name))
 
 
 def storable(text: str) -> str:

@@ -345,6 +345,15 @@ class RunStore:
             (SELECT max(id) FROM labels GROUP BY rater, item, rubric) ORDER BY id""",
         )
 
+    def has_labels(self) -> bool:
+        return bool(self.database.query("SELECT 1 FROM labels LIMIT 1"))
+
+    def skips(self) -> set[str]:
+        """The items that a rater passed over, or whose rating was taken back."""
+        return {
+            item for (item,) in self.database.query("SELECT item FROM labels WHERE value IS NULL")
+        }
+
     def add_labels(self, labels: Iterable[Label]) -> None:
         """Store labels durably, all or none. Earlier ones are superseded, never deleted."""
         created = now()

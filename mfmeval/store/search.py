@@ -143,10 +143,12 @@ def tag_values(store: RunStore) -> dict[str, set[str]]:
 
 
 def verdicts_on(store: RunStore, item: str | None) -> list[tuple[str, str, float, str]]:
-    """Judge, rubric, grade and reasoning."""
+    """Judge, rubric, grade and reasoning. Those that give a present score come first."""
     return store.database.query(
-        """SELECT m.name, u.name, raw, reasoning FROM verdicts v JOIN models m ON m.id = v.judge
-        JOIN rubrics u ON u.id = v.rubric WHERE item = ? ORDER BY v.rowid""",
+        f"""SELECT m.name, u.name, raw, reasoning FROM verdicts v JOIN models m ON m.id = v.judge
+        JOIN rubrics u ON u.id = v.rubric WHERE item = ?1 ORDER BY NOT EXISTS
+        (SELECT 1 FROM results WHERE {OF_ITEM} AND judge = v.judge AND rubric = v.rubric),
+        v.rowid""",
         [item],
     )
 
@@ -160,11 +162,28 @@ def labels_on(store: RunStore, item: str | None) -> list[tuple[str, float | None
     )
 
 
-def labels_by(store: RunStore, rater: str) -> list[Label]:
-    """All that a rater ever gave or took back, oldest first."""
+def labels_by(store: RunStore, rater: str, item: str | None = None) -> list[Label]:
+    """All that a rater ever gave or took back, or those for one item, oldest first."""
     names = ("item", "rater", "value", "raw", "rubric", "seed", "note")
-    sql = f"SELECT scale, {', '.join(names)} FROM labels WHERE rater = ? ORDER BY id"
+    sql = f"""SELECT scale, {", ".join(names)} FROM labels
+        WHERE rater = ?1 AND (?2 IS NULL OR item = ?2) ORDER BY id"""
     return [
         Label(scale=tuple(json.loads(scale)), **dict(zip(names, cells, strict=True)))
-        for scale, *cells in store.database.query(sql, [rater])
+        for scale, *cells in store.database.query(sql, [rater, item])
     ]
+
+
+def standing_labels(store: RunStore, rater: str) -> dict[str, Label]:
+    """By item, in the order given. A label with no value undoes what stood, or else is a skip."""
+    standing: dict[str, Label] = {}
+    for label in labels_by(store, rater):
+        if standing.pop(label.item, None) is None or label.value is not None:
+            standing[label.item] = label
+    return standing
+
+
+def questions_and_media(store: RunStore) -> Iterator[tuple[str, str, list[str]]]:
+    """Each present case's id, question and media paths."""
+    for rows in store.database.chunks("SELECT case_id, question, media FROM cases WHERE current"):
+        for case_id, question, media in rows:
+            yield case_id, question, [one["path"] for one in json.loads(media)]

@@ -1,7 +1,9 @@
 """The rating page. Its server has no other page, so a rater cannot look a reply up."""
 
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 from urllib.parse import parse_qsl
 
 from starlette.applications import Starlette
@@ -11,7 +13,7 @@ from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 from starlette.routing import Route
 
-from mfmeval.auditing.rating_queue import RatingQueue
+from mfmeval.auditing.rating_queue import RatingQueue, StaleFormError
 from mfmeval.store.run_store import open_run
 from mfmeval.web.media import MediaServer
 from mfmeval.web.server import application, page, whole_number
@@ -20,10 +22,22 @@ MAX_NOTE = 2000
 _MAX_FORM_BYTES = 2**16
 _LETTERS = "abcdefghijklmopqrtvwxyz"
 """Without n, s and u, which are for note, skip and undo."""
+_STALE = (
+    "This page was out of date: you have since rated that reply in another tab or window. Nothing "
+    "was stored. To change that rating, step back to it."
+)
+_MEANING = re.compile(
+    r"(?:^|(?<=[.;] ))[-* ]*(?:(?:score|grade|rating) )?(-?\d+(?:\.\d+)?)\**"
+    r"(?: points?)? ?(?:means(?: that)?|if|for|is|[:=)\N{EN DASH}-]|\. )\** ?"
+    r"([^\W\d].*?)(?=[.:;](?: |$)|$)",
+    re.IGNORECASE | re.MULTILINE,
+)
 
 
-def rating_page(run: Path, rater: str, limit: int, seed: int) -> Starlette:
-    return _Rating(run, rater, limit, seed).app
+def rating_page(
+    run: Path, rater: str, limit: int, seed: int, rubric: str | None = None
+) -> Starlette:
+    return _Rating(run, rater, limit, seed, rubric).app
 
 
 def keys_for(scale: Sequence[float]) -> list[str]:
@@ -32,10 +46,20 @@ def keys_for(scale: Sequence[float]) -> list[str]:
     return [str(int(point)) if point in range(10) else next(letters, "") for point in scale]
 
 
+def meanings(scale: Sequence[float], criteria: str) -> list[str]:
+    """What the criteria say of each point, in a line such as "2 means mostly wrong"."""
+    said = {float(point): text for point, text in reversed(_MEANING.findall(criteria))}
+    ends = {scale[0]: "the worst", scale[-1]: "the best"}
+    return [said.get(point) or ends.get(point, "") for point in scale]
+
+
 class _Rating:
-    def __init__(self, run: Path, rater: str, limit: int, seed: int) -> None:
+    def __init__(self, run: Path, rater: str, limit: int, seed: int, rubric: str | None) -> None:
         self._store = open_run(run)
-        self._queue, self._media = RatingQueue(self._store, rater, limit, seed), MediaServer()
+        self._queue, self._media = (
+            RatingQueue(self._store, rater, limit, seed, rubric),
+            MediaServer(),
+        )
         routes = [
             Route("/", self.show),
             Route("/", self.receive, methods=["POST"]),
@@ -47,21 +71,35 @@ class _Rating:
         self._media.close()
         self._store.close()
 
-    def show(self, _: Request) -> Response:
-        position, rater = self._queue.position(), self._queue.rater
-        if position.item is None:
-            return page("rate", rater=rater, position=position)
-        shown, result_id = self._queue.show(position.item), self._queue.result_of(position.item)
+    def show(self, request: Request) -> Response:
+        """The next item, or the earlier one that the address names."""
+        queue, position = self._queue, self._queue.position()
+        reached, wanted = position.reached, request.query_params.get("item")
+        item = wanted if wanted in reached else position.item
+        place = reached.index(item) if item else len(reached)
+        values: dict[str, Any] = {
+            "rater": queue.rater,
+            "position": position,
+            "numbers": {own: number for number, own in enumerate(position.items, 1)},
+            "before": reached[place - 1] if place else None,
+            "after": next(iter(reached[place + 1 :]), None),
+            "seen_last": queue.version(position.last.item) if position.last else None,
+        }
+        if item is None:
+            return page("rate", shown=None, held=None, **values)
+        shown, result_id = queue.show(item), queue.result_of(item)
+        criteria, scale = shown.rubric.instructions(shown.case), shown.rubric.scale
         return page(
             "rate",
-            rater=rater,
-            position=position,
             shown=shown,
+            held=position.done.get(item),
+            seen=queue.version(item),
             media=list(self._media.shown(self._store, result_id, self._store.case(result_id))),
-            criteria=shown.rubric.instructions(shown.case),
-            points=list(zip(shown.rubric.scale, keys_for(shown.rubric.scale), strict=True)),
-            note=self._queue.note(position.item),
+            criteria=criteria,
+            points=list(zip(scale, keys_for(scale), meanings(scale, criteria), strict=True)),
+            note=queue.note(item),
             max_note=MAX_NOTE,
+            **values,
         )
 
     def media(self, request: Request) -> Response:
@@ -73,7 +111,12 @@ class _Rating:
         async for chunk in request.stream():
             if len(body := body + chunk) > _MAX_FORM_BYTES:
                 raise HTTPException(413, f"A note can have {MAX_NOTE:,} characters.")
-        await run_in_threadpool(self._store_form, dict(parse_qsl(body.decode(errors="replace"))))
+        try:
+            await run_in_threadpool(
+                self._store_form, dict(parse_qsl(body.decode(errors="replace")))
+            )
+        except StaleFormError:
+            raise HTTPException(409, _STALE) from None
         return RedirectResponse("/", 303)
 
     def _store_form(self, form: Mapping[str, str]) -> None:
@@ -81,13 +124,18 @@ class _Rating:
             raise HTTPException(409, "This address now serves another rater. Nothing was stored.")
         item, note = form.get("item", ""), form.get("note", "").replace("\r\n", "\n").strip()
         if "undo" in form:
-            self._queue.undo(form["undo"])
+            self._queue.undo(form["undo"], _version(form, "seen_last"))
         elif "revisit" in form:
             self._queue.revisit()
         elif "skip" in form:
-            self._queue.rate(item, None, note)
+            self._queue.rate(item, None, note, _version(form, "seen"))
         else:
             points = {str(point): point for point in self._queue.show(item).rubric.scale}
             if form.get("rating") not in points:
                 raise HTTPException(400, f"A rating is one of {', '.join(points)}.")
-            self._queue.rate(item, points[form["rating"]], note)
+            self._queue.rate(item, points[form["rating"]], note, _version(form, "seen"))
+
+
+def _version(form: Mapping[str, str], name: str) -> int | None:
+    text = form.get(name, "")
+    return int(text) if text.isascii() and text.isdigit() and len(text) < 16 else None

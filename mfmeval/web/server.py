@@ -53,11 +53,13 @@ def application(routes: Sequence[Route], close: Callable[[], None]) -> Starlette
         yield
         close()
 
-    script = Route(
-        "/keys.js", lambda _: FileResponse(_TEMPLATES / "keys.js", media_type="text/javascript")
-    )
+    scripts = [Route(f"/{path.name}", _script(path)) for path in _TEMPLATES.glob("*.js")]
     handlers: dict[Any, Any] = dict.fromkeys((HTTPException, MfmevalError), _problem)
-    return Starlette(routes=[*routes, script], exception_handlers=handlers, lifespan=lifespan)
+    return Starlette(routes=[*routes, *scripts], exception_handlers=handlers, lifespan=lifespan)
+
+
+def _script(path: Path) -> Callable[[Request], Response]:
+    return lambda _: FileResponse(path, media_type="text/javascript")
 
 
 def _problem(_: Request, error: Exception) -> Response:

@@ -14,12 +14,12 @@ from itertools import product
 from pathlib import Path
 
 from mfmeval.stats.bootstrap import one_thread
-from scripts.simulate_coverage import audits, pooled, power, rankings
+from scripts.simulate_coverage import audits, labelling, pooled, power, rankings
 from scripts.simulate_coverage.cells import SUBJECTS, without_cell
 from scripts.simulate_coverage.shapes import SHAPES
 from scripts.simulate_coverage.verdicts import LIMITS, Tally, tallies, until_decided
 
-PARTS = ("verdicts", "pooled", "rankings", "power", "audits")
+PARTS = ("verdicts", "pooled", "rankings", "power", "audits", "labelling")
 COLUMNS = {
     f"{title}: {heading}": (figure, event)
     for title, figure in (("Alone", "alone"), ("Difference", "difference"))
@@ -104,6 +104,8 @@ def main():
         missed += power.report(options.replications // 10)
     if "audits" in parts:
         missed += audits.report(options.replications)
+    if "labelling" in parts:
+        missed += labelling.report(options.replications // 5)
     if missed:
         sys.exit(f"Missed the target: {'; '.join(missed)}")
 

@@ -14,6 +14,7 @@ from scipy.special import ndtr, ndtri
 
 from mfmeval.core.metric import Estimate
 from mfmeval.stats import bootstrap, intervals, ppi, reliability
+from mfmeval.stats.labelled import Labels, Sample
 
 TARGET = (0.925, 0.975)
 FEW_LABELS = (0.93, 1.0)
@@ -74,7 +75,15 @@ def corrected(random, *, labels, rate, alike, graded=False, whole_groups=False):
         human[groups > groups[labels]] = np.nan
     else:
         human[random.permutation(len(groups))[labels:]] = np.nan
-    return truth, groups, lambda told: ppi.corrected_mean(human, judge, told, (0, 1)).estimate
+    return truth, groups, lambda told: corrected_mean(human, judge, told).estimate
+
+
+def corrected_mean(human, judge, groups):
+    """Of items that weigh alike, from one rater's ratings, which are NaN where there is none."""
+    rated = np.flatnonzero(~np.isnan(human))
+    labels = Labels(rated, np.zeros_like(rated), human[rated])
+    sample = Sample(np.full(len(human), 1 / len(human)), judge, groups, labels)
+    return ppi.corrected_mean(sample, (0, 1))
 
 
 def alpha(random, truth=0.7):

@@ -47,7 +47,7 @@ class Tally(Counter):
     def add_pair(self, found, named, truths, metric):
         """The test of side b against side a, which `named` one of them as better, or none."""
         first, second = truths
-        self.add_interval("difference", found.difference, second - first, bool(found.withheld))
+        self.add_interval("difference", found.tested, second - first, bool(found.withheld))
         if math.isclose(first, second):
             self.add("false winner", failed=named is not None)
         else:
@@ -62,8 +62,12 @@ class Tally(Counter):
         return (self.share(figure, "failed") - limit) / math.sqrt(limit * (1 - limit) / drawn)
 
 
+def compared_metric(metric):
+    return replace(metric, chance=None, constant=None)  # they take time, and decide nothing
+
+
 def compared(metric, rows):
-    metric = replace(metric, chance=None, constant=None)  # they take time, and decide nothing
+    metric = compared_metric(metric)
     sides = [
         VariantRows(name, Path(), own, metric, {}) for name, own in zip("ab", rows, strict=True)
     ]

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from mfmeval import audit
-from scripts import summeval_coverage
+from scripts import summeval_coverage, summeval_differences
 from tests.support.internals import use_resamples
 
 
@@ -127,3 +127,10 @@ def test_a_tenth_of_summevals_labels_corrects_a_biased_judge(reference):
     assert len(aspects) == 4
     for aspect in aspects:
         assert aspect.covered >= 0.93 and aspect.judge < aspect.truth - 0.2
+
+
+def test_thirty_labelled_articles_correct_the_differences_between_summevals_systems(reference):
+    path = reference / "agreement/alt_test/summeval.csv"
+    aspects = list(summeval_differences.coverage(path, draws=3))
+    assert [x.covered >= 0.94 > 0.5 > x.judge_covers for x in aspects] == [True] * 4
+    assert np.mean([x.width for x in aspects]) < 0.72

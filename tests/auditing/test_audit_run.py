@@ -130,7 +130,7 @@ def test_the_sample_depends_on_the_seed_and_keeps_its_order_as_the_run_grows(tmp
 
 def test_skipped_or_picked_items_are_no_random_sample(run, tmp_path):
     skipping = filled(run, tmp_path / "s.csv", keep=lambda position: position % 2 == 0)
-    assert "99 of the first 199 items" in mfmeval.audit(run, labels=skipping).warnings[0]
+    assert "99 items of the sample have no label" in mfmeval.audit(run, labels=skipping).warnings[0]
     (tmp_path / "own.csv").write_text("Case ID,Rating\nc1,yes\nc2,no\nc3,\n")
     found = mfmeval.audit(run, labels=tmp_path / "own.csv")
     assert found.labelled == 2 and "not from a random sample" in found.warnings[0]
@@ -210,3 +210,32 @@ def test_probes_need_a_judge(tmp_path):
     run = mfmeval.run(shelves(2), Guesser(), out=tmp_path, progress=False)
     with pytest.raises(InputError, match="no judge has graded"):
         mfmeval.audit(run, probe=True)
+
+
+class Unsure:
+    """It has probabilities for all but the replies that sound sure."""
+
+    info = mfmeval.ModelInfo(probabilities=True)
+
+    async def generate(self, request):
+        reply = request.text.partition("Reply to grade:")[2].partition("Criteria:")[0]
+        yes = 0.8 if "thing" in reply else 0.3
+        shares = None if "surely" in reply else {"yes": yes, "no": 1 - yes}
+        return mfmeval.Reply("Yes" if yes > 0.5 else "No", probabilities=shares)
+
+
+def test_verdicts_from_probabilities_are_scored_audited_and_kept(tmp_path, caplog):
+    settings = {"rubric": "binary,probabilities=true", "out": tmp_path / "run", "progress": False}
+    run = mfmeval.run(shelves(100), Guesser(), judges=Unsure(), **settings)
+    assert run.results["score"].tolist()[:4] == pytest.approx([0.8, 0.8, 0, 0.3])
+    assert "no probabilities for 25 of its verdicts" in caplog.text
+    found = mfmeval.audit(run, labels=filled(run, tmp_path / "s.csv"))
+    assert "on all 80 items" in found.judges[0].verdict and found.warnings == ()
+    again = mfmeval.run(shelves(100), Guesser(), judges=Unsure(), **settings)
+    assert again.calls == 0 and again.results["score"].equals(run.results["score"])
+
+
+def test_a_judge_that_has_no_probabilities_is_refused_before_any_call(tmp_path, judge):
+    settings = {"rubric": "binary,probabilities=true", "out": tmp_path / "run", "progress": False}
+    with pytest.raises(InputError, match="needs probabilities, which Fair cannot give"):
+        mfmeval.run(shelves(4), Guesser(), judges=judge("Fair"), **settings)

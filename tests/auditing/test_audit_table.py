@@ -188,7 +188,7 @@ def test_any_small_table_gives_figures_or_reasons_and_never_nan(tmp_path, rows):
 @given(st.lists(st.text(max_size=8) | st.floats() | st.none(), min_size=1, max_size=5))
 def test_any_cells_give_ratings_or_an_error_of_ours(cells):
     try:
-        values, _ = read_ratings(cells, str)
+        values = read_ratings(cells, str).values
     except InputError as error:
         assert error.problems
     else:

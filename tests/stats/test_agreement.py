@@ -8,8 +8,9 @@ import pytest
 from ppi_py import ppi_mean_ci, ppi_mean_pointestimate
 from statsmodels.stats.inter_rater import aggregate_raters, fleiss_kappa
 
-from mfmeval.stats import icc, ppi, reliability
+from mfmeval.stats import icc, reliability
 from mfmeval.stats.reliability import Tally
+from scripts.simulate_coverage.audits import corrected_mean
 
 SEEDS = range(8)
 
@@ -80,7 +81,7 @@ def test_the_corrected_mean_agrees_with_ppi_python_on_independent_rows(seed):
     labels, truth = random.integers(300, 600), random.random(3000)
     guess = np.clip(truth + random.normal(0.1, random.uniform(0.1, 0.5), 3000), 0, 1)
     human = np.where(np.arange(3000) < labels, truth, np.nan)
-    ours = ppi.corrected_mean(human, guess, np.arange(3000), (0, 1)).estimate
+    ours = corrected_mean(human, guess, np.arange(3000)).estimate
     given = truth[:labels], guess[:labels], guess[labels:]
     assert ours.value == pytest.approx(ppi_mean_pointestimate(*given)[0], abs=1e-9)
     low, high = (end[0] for end in ppi_mean_ci(*given, alpha=0.05))
@@ -91,9 +92,9 @@ def test_labels_saved_are_those_that_give_the_same_width_without_the_judge():
     random = np.random.default_rng(0)
     truth, rows = random.random(5000), np.arange(5000)
     guess = np.clip(truth + random.normal(0, 0.2, 5000), 0, 1)
-    aided = ppi.corrected_mean(np.where(rows < 200, truth, np.nan), guess, rows, (0, 1))
+    aided = corrected_mean(np.where(rows < 200, truth, np.nan), guess, rows)
     more = np.where(rows < 200 + aided.labels_saved, truth, np.nan)
-    unaided = ppi.corrected_mean(more, np.zeros(5000), rows, (0, 1))
+    unaided = corrected_mean(more, np.zeros(5000), rows)
     assert aided.labels_saved > 200 and unaided.labels_saved == 0
     widths = [found.estimate.high - found.estimate.low for found in (aided, unaided)]
     assert widths[0] == pytest.approx(widths[1], rel=0.1)
@@ -102,5 +103,5 @@ def test_labels_saved_are_those_that_give_the_same_width_without_the_judge():
 def test_a_sample_without_a_mistake_does_not_prove_the_judge_perfect():
     guess = np.tile([1.0, 0.0], 5000)
     human = np.where(np.arange(10_000) < 30, guess, np.nan)
-    found = ppi.corrected_mean(human, guess, np.arange(10_000), (0, 1)).estimate
+    found = corrected_mean(human, guess, np.arange(10_000)).estimate
     assert found.low < 0.45 and found.high > 0.55

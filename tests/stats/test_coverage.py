@@ -7,7 +7,7 @@ import pytest
 from mfmeval import Metric
 from mfmeval.core import registry
 from mfmeval.stats import intervals
-from scripts.simulate_coverage import audits, pooled, power, rankings
+from scripts.simulate_coverage import audits, labelling, pooled, power, rankings
 from scripts.simulate_coverage.cells import SUBJECTS, without_cell
 from scripts.simulate_coverage.shapes import SHAPES
 from scripts.simulate_coverage.verdicts import LIMITS, Tally, tallies
@@ -93,3 +93,10 @@ def test_intervals_cover_where_ignoring_clusters_does_not(name):
 
 def test_a_corrected_score_from_few_labels_carries_a_warning():
     assert audits.simulate(AUDITS["Corrected, 12 labels"], 40, seed=0)[2] > 0.95
+
+
+@pytest.mark.parametrize("way", labelling.WAYS, ids=lambda way: way.name)
+def test_a_way_of_labelling_holds_or_withholds_its_verdict(way):
+    found = labelling.tally_of(way, 20)
+    assert labelling.misses(way, found, margin=2.5) == []
+    assert found.share("judge alone", "failed") > 0.5

@@ -3,7 +3,7 @@
 from mfmeval.analysis import metrics
 from mfmeval.analysis.summary import summarize
 from mfmeval.auditing import audit
-from mfmeval.auditing.sheet import label_order
+from mfmeval.auditing.blind import label_order
 from mfmeval.engine.calls import pacer, retry
 from mfmeval.models.hosted.openai_batches import OpenAIBatches
 from mfmeval.store.run_store import open_run

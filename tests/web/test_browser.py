@@ -2,11 +2,15 @@
 
 import mfmeval
 from tests.support.clips import write_clip
-from tests.support.internals import stored
+from tests.support.internals import items_to_rate, stored
 from tests.support.pages import browser_page, command
 from tests.support.sums import Scripted, asked, write_cases, write_sums
 
 HOSTILE = '<img src="/none" onerror="console.error(1)"><script>console.error(2)</script>'
+CENTRE_OF_A_BUTTON = """() => {
+    const box = document.querySelector("button").getBoundingClientRect();
+    return {x: box.x + box.width / 2, y: box.y + box.height / 2};
+}"""
 
 
 def reply(request):
@@ -41,6 +45,7 @@ def make_run(folder):
 
 
 def press(page, key):
+    page.locator("button:disabled").first.wait_for(state="detached")
     with page.expect_navigation():
         page.keyboard.press(key)
 
@@ -107,3 +112,51 @@ def test_from_the_gallery_to_a_case_and_two_raters_to_an_audit(tmp_path):
     assert found.humans.raters == ("first", HOSTILE) and found.humans.agreement.items == 3
     assert found.humans.agreement.confusion.counts == ((1, 0, 0), (1, 0, 0), (0, 0, 1))
     assert stored(run, "labels")["note"].tolist() == ["1 is unsure", *[""] * 5]
+
+
+def ratings(run, rater):
+    labels = stored(run, "labels")
+    own = labels[labels["rater"] == rater].set_index("item")["raw"]
+    return [own[item] for item in items_to_rate(run) if item in own]
+
+
+def test_a_rater_corrects_an_earlier_rating_alone_and_a_double_press_rates_once(tmp_path):
+    run = make_run(tmp_path)
+    with (
+        command("label", run, "--rater", "first") as (first, _),
+        command("label", run, "--rater", "second") as (second, _),
+        browser_page(first.address, second.address) as page,
+    ):
+        page.goto(first.address)
+        assert page.get_by_role("button", name="Rate 0.5: partly right").is_visible()
+        for key in "1a0":
+            press(page, key)
+        page.clock.install()
+        page.clock.pause_at(page.evaluate("Date.now()") / 1000 + 1)  # no machine is too slow
+        press(page, "1")
+        page.keyboard.press("1")
+        page.mouse.click(**page.evaluate(CENTRE_OF_A_BUTTON))
+        assert page.locator("#progress").inner_text().startswith("4 of")
+        page.clock.run_for(600)
+        page.clock.resume()
+        assert ratings(run, "first") == [1, 0.5, 0, 1]
+
+        for _ in range(3):
+            press(page, "ArrowLeft")
+        assert "reply 2 the rating 0.5" in page.locator("#held").inner_text()
+        press(page, "0")
+        assert page.get_by_text("Reply 5, to rate").is_visible()
+        assert ratings(run, "first") == [1, 0, 0, 1]
+
+        page.goto(second.address)
+        while not page.locator(".media img").count():
+            press(page, "s")
+        page.get_by_label("Note").fill("half written")
+        page.locator(".media img").click()
+        assert page.locator("dialog img").bounding_box()["width"] > 1000
+        page.keyboard.press("1")
+        page.keyboard.press("Escape")
+        assert page.get_by_label("Note").input_value() == "half written"
+        page.locator("#reply").focus()
+        press(page, "a")
+    assert ratings(run, "second") == [0.5] and ratings(run, "first") == [1, 0, 0, 1]

@@ -1,7 +1,7 @@
 import pytest
 
 import mfmeval
-from mfmeval.web.rating import keys_for
+from mfmeval.web.rating import keys_for, meanings
 from tests.support import entry_points, pages
 from tests.support.internals import items_to_rate, stored
 from tests.support.pages import command, rating
@@ -112,3 +112,35 @@ def test_a_digit_is_never_the_key_of_another_rating():
     assert keys_for([-1.0, 1.0, 9.0, 10.0]) == ["a", "1", "9", "b"]
     keys = [key for key in keys_for(range(101)) if key]
     assert len(set(keys)) == len(keys) and not set(keys) & set("nsu")
+
+
+def test_a_stale_tab_overwrites_nothing(run):
+    item = items_to_rate(run)[0]
+    with rating(run, "a", 3, 0) as client:
+        assert 'name="seen" value="0"' in client.get("/").text
+        for form, status in (
+            ({"rating": "1.0"}, 303),
+            ({"rating": "1.0"}, 303),
+            ({"rating": "0.0"}, 409),
+        ):
+            assert client.post(rater="a", item=item, seen=0, **form).status == status
+        assert labels(run, "value") == [[1]]
+        assert 'name="seen" value="1"' in client.get("/", item=item).text
+        assert client.post(rater="a", item=item, seen=1, rating="0.0").status == 303
+        assert client.post(rater="a", undo=item, seen_last=1).status == 409
+    assert labels(run, "value") == [[0]]
+
+
+@pytest.mark.parametrize(
+    ("criteria", "said"),
+    [
+        (
+            "2 means that it warns. 1 means partly: it hints.\n0 means neither.",
+            "neither|partly|it warns",
+        ),
+        ("- 0: wrong\n- **1** = so-so\nScore 2 if it is right.", "wrong|so-so|it is right"),
+        ("Count up to 2 stars.", "the worst||the best"),
+    ],
+)
+def test_a_button_says_what_the_rubric_says_of_its_grade(criteria, said):
+    assert meanings([0, 1, 2], criteria) == said.split("|")

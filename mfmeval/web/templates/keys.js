@@ -18,7 +18,7 @@ addEventListener("keydown", (event) => {
   const key = event.key?.toLowerCase();
   const control = [...document.querySelectorAll("[data-key]")].find((x) => x.dataset.key === key);
   // A key that is held down, or pressed twice, must not rate an item that was never seen.
-  if (!control || event.repeat || leaving) return;
+  if (!control || event.repeat || leaving || document.querySelector("dialog[open]")) return;
   event.preventDefault();
   if (control.matches("input, textarea")) control.focus();
   else control.click();
