@@ -18,12 +18,15 @@ def household(
         option("N", "How many tasks. Each has 14 cases, and 20 tasks cover every type of task."),
     ] = 40,
     seed: Annotated[int, option("N", "The same seed gives the same tasks.")] = 0,
+    level: Annotated[
+        str, option("standard|hard", "A hard task has three cluttered rooms and 5 cases.")
+    ] = "standard",
 ) -> None:
     """Draw rooms, with tasks to plan and questions on eight aspects of them."""
     from mfmeval.household.generate import generate_household
 
     with progress_bar("Drawing", count) as advance:
-        suite = generate_household(out, count, seed, progress=advance)
+        suite = generate_household(out, count, seed, level=level, progress=advance)
     say(f"Wrote {counted(len(suite.cases), 'case')} on {counted(count, 'task')} to {out}.")
 
 

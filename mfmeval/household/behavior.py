@@ -13,7 +13,7 @@ from mfmeval.files.json import read_json
 from mfmeval.files.text import read_text
 from mfmeval.household.goals import Expression, parse, write
 from mfmeval.household.scenes import describe, read_scene
-from mfmeval.household.world import PROPERTIES
+from mfmeval.household.world import PROPERTIES, Scene, type_of
 
 _TAXONOMY = "hierarchy_owned.json"
 _SYNSET = re.compile(r"(?P<word>.+)\.n\.\d+(?:_(?P<number>\d+))?")
@@ -23,8 +23,14 @@ _HEAVY = {"car", "vehicle", "pool", "grill", "christmas_tree", "highchair"}
 _ALSO = {
     "container": "ashcan basket bathtub bin bowl bucket caldron casserole cup dish duffel_bag "
     "kettle mug pan pencil_box receptacle sack saucepan shelf sink stocking teapot",
+    "cleaningTool": "brush cleansing_agent detergent",
     "waterSource": "kettle teapot water",
     "washer": "dishwasher washer",
+}
+# What a model cannot know to be otherwise. Any container may also have a lid.
+_DEBATABLE = {
+    "container": "blender bottle box dustpan envelope toilet tray vessel",
+    "cleaningTool": "sheet shampoo soap",
 }
 _QUESTION = """\
 You control a household robot. Its task is {task}.
@@ -94,19 +100,37 @@ def _case(file: Path, abilities: Mapping[str, set[str]]) -> Case:
         for name, synset in synsets.items()
         if names[synset] != "agent"
     }
-    document = {"objects": objects, "init": init}
+    debatable = {name: _debatable(type_of(name), own) for name, own in objects.items()}
+    document = {
+        "objects": objects,
+        "init": init,
+        "debatable": {k: v for k, v in debatable.items() if v},
+    }
     goal = "\n".join(write(_rename(part, names)) for part in sections[":goal"])
     scene, activity = read_scene(document), file.resolve().parent.name
     return Case(
         id=activity if file.stem == "problem0" else f"{activity}/{file.stem}",
         kind="plan",
         question=_QUESTION.format(
-            task=activity.replace("_", " "), scene=describe(scene, scene.start), goal=goal
+            task=activity.replace("_", " "), scene=_described(scene, goal), goal=goal
         ),
         group=activity,
         context={"scene": document},
         reference={"goal": goal},
     )
+
+
+def _described(scene: Scene, goal: str) -> str:
+    """Where something has to get wet, it also says what holds water without a tap."""
+    full = [name for name, own in scene.properties.items() if {"waterSource", "grabbable"} <= own]
+    water = [f"{name} is full of water, and soaks what is put in it." for name in full]
+    return "\n".join([describe(scene, scene.start), *water * ("(soaked " in goal)])
+
+
+def _debatable(kind: str, properties: list[str]) -> list[str]:
+    found = {name for name, kinds in _DEBATABLE.items() if kind in kinds.split()}
+    found |= {"openable"} if "container" in {*found, *properties} else set()
+    return sorted(found.difference(properties))
 
 
 def _declared(words: list[Expression]) -> dict[str, str]:

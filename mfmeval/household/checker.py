@@ -14,7 +14,7 @@ from mfmeval.core.errors import InputError, located
 from mfmeval.core.metric import Metric, Rows
 from mfmeval.core.strategy import Attempt, Question
 from mfmeval.household.execution import Failure, check_without_scene, execute
-from mfmeval.household.goals import Condition, is_true, read_goal
+from mfmeval.household.goals import Condition, Order, is_true, read_goal, read_order
 from mfmeval.household.plan_parser import numbered, read_plan
 from mfmeval.household.planner import NoPlanError, find_plan
 from mfmeval.household.rules import rules
@@ -34,6 +34,10 @@ def _goal(document: str, text: str) -> tuple[Condition, ...]:
 def _task(case: Case) -> tuple[Scene, tuple[Condition, ...]]:
     document = json.dumps(case.context["scene"])
     return scene_of(case.context), _goal(document, as_text(case.reference["goal"]))
+
+
+def _order(case: Case) -> tuple[Order, ...]:
+    return read_order(case.reference.get("order", ()), scene_of(case.context))
 
 
 def _metric(name: str, description: str, unanswered: float | None, **settings: Any) -> Metric:
@@ -73,6 +77,7 @@ METRICS = (
 class PlanChecker(Checker):
     """A household plan, which is executed."""
 
+    version = "3"
     metrics = METRICS
     report_columns = ("details",)
 
@@ -96,6 +101,8 @@ class PlanChecker(Checker):
             scene_of(case.context)
         with located("reference.goal"):
             scene, goal = _task(case)
+        with located("reference.order"):
+            _order(case)
         if "room" in case.context:
             from mfmeval.household.room import read_room  # it imports Pillow
 
@@ -117,10 +124,10 @@ class PlanChecker(Checker):
             metrics = {"well_formed": float(failure is None)}
             return Score(0.0 if failure else None, bool(failure), metrics, _details(plan, failure))
         scene, goal = _task(case)
-        lenient = outcome = execute(scene, goal, plan)
+        lenient = outcome = execute(scene, goal, plan, order=_order(case))
         failure = outcome.failure
         if failure and failure.type is Fault.REDUNDANT_STEP:
-            lenient = execute(scene, goal, plan, skip_redundant=True)
+            lenient = execute(scene, goal, plan, order=_order(case), skip_redundant=True)
         ran = failure is None or failure.step is None
         metrics = {
             "plan_success": float(failure is None),
@@ -150,7 +157,7 @@ class PlanChecker(Checker):
         if all(is_true(condition.formula, scene.start) for condition in goal):
             return ["an empty plan reaches the goal."]
         if case.answer:
-            failure = execute(scene, goal, case.answer).failure
+            failure = execute(scene, goal, case.answer, order=_order(case)).failure
             return [f"its reference plan fails: {failure.reason}."] if failure else []
         try:
             find_plan(scene, goal)

@@ -14,7 +14,7 @@ from mfmeval.household.plan_parser import numbered, read_plan
 from mfmeval.household.room import read_room
 from mfmeval.household.rules import rules
 from mfmeval.household.scenes import describe, scene_of
-from mfmeval.household.world import Scene, State, StepError
+from mfmeval.household.world import StepError
 from mfmeval.prompting.strategy import TemplateStrategy
 from mfmeval.prompting.template import load_template
 from mfmeval.scoring.extract import plain
@@ -39,21 +39,23 @@ class ClosedLoop:
             return await self._direct(question, ask)
         if "scene" not in question.context:
             raise InputError("closed-loop needs a world to act in, and this plan has no scene.")
-        scene, turns, taken = scene_of(question.context), list[dict[str, Any]](), list[str]()
-        state, unreadable = scene.start, 0
-        while len(turns) < self._steps and unreadable < _MAX_UNREADABLE:
-            view = await asyncio.to_thread(_view, question, scene, state)
-            values = {"rules": rules(question.context), "left": self._steps - len(turns)}
-            reply = await ask(self._template.request(question, turns=turns, view=view, **values))
+        world, turns, taken = _World(question), list[dict[str, Any]](), list[str]()
+        template = load_template("_closed-loop-home") if world.hides else self._template
+        most, unreadable = self._steps * world.rooms, 0
+        start = await asyncio.to_thread(world.view) if world.hides else ()
+        while len(turns) < most and unreadable < _MAX_UNREADABLE:
+            values = {"rules": rules(question.context, hiding=True), "left": most - len(turns)}
+            view = await asyncio.to_thread(world.view)
+            shown = {"turns": turns, "view": view, "start": start if taken else ()}
+            reply = await ask(template.request(question, **shown, **values))
             steps = (question.read(reply) or []) if reply.stop == "end" else _finished(reply)
             if _is_done(reply, steps, taken):
                 break
             # A model that restates its whole plan means the first step not yet taken.
             resumes = len(steps) > max(1, len(taken)) and steps[: len(taken)] == taken
             action = steps[len(taken) if resumes else 0] if steps else None
-            state, refusal = _act(scene, state, action)
-            taken += [action] if action and not refusal else []
-            feedback = f"Refused: {refusal}." if refusal else "Carried out."
+            was_taken, feedback = world.act(action)
+            taken += [action] if action and was_taken else []
             turns.append({"action": action or "(none)", "feedback": feedback})
             unreadable = 0 if action else unreadable + 1
         details = {"turns": turns, "refused": len(turns) - len(taken)}
@@ -62,10 +64,43 @@ class ClosedLoop:
         return Attempt(replace(reply, text=numbered(taken), stop="end"), taken, details=details)
 
 
-def _view(question: Question, scene: Scene, state: State) -> Image | str:
-    if "room" not in question.context:
-        return describe(scene, state)
-    return Image(paint_room(read_room(question.context["room"], scene), state), "image/png")
+class _World:
+    """One episode's state. In a home of several rooms, closed doors hide what is behind them."""
+
+    def __init__(self, question: Question) -> None:
+        self._scene = scene = scene_of(question.context)
+        self._room = (
+            read_room(question.context["room"], scene) if "room" in question.context else None
+        )
+        self._state, self.rooms = scene.start, self._room.views if self._room else 1
+        self.hides = self.rooms > 1
+        self._unseen = set(filter(self._is_shut_away, scene.properties)) if self.hides else set()
+
+    def view(self) -> tuple[Image, ...] | str:
+        if (room := self._room) is None:
+            return describe(self._scene, self._state)
+        pictures = (
+            paint_room(room, self._state, view=n, opaque=self.hides) for n in range(self.rooms)
+        )
+        return tuple(Image(picture, "image/png") for picture in pictures)
+
+    def act(self, action: str | None) -> tuple[bool, str]:
+        """Whether the action was carried out, and the feedback on it."""
+        if action is None:
+            return False, "Refused: no action could be read from the reply."
+        try:
+            step = parse_step(action, self._scene)
+            if unseen := self._unseen.intersection(step.args):  # and nothing of where it is
+                return False, f"Refused: {min(unseen)} has not been in view."
+            self._state = self._scene.after(self._state, step)
+        except StepError as error:
+            return False, f"Refused: {error.reason}."
+        found = sorted(name for name in self._unseen if not self._is_shut_away(name))
+        self._unseen.difference_update(found)
+        return True, "Carried out." + f" It holds {', '.join(found)}." * bool(found)
+
+    def _is_shut_away(self, name: str) -> bool:
+        return self._scene.shut_around(self._state, name) is not None
 
 
 def _finished(reply: Reply) -> list[str]:
@@ -78,13 +113,3 @@ def _is_done(reply: Reply, steps: list[str], taken: list[str]) -> bool:
         return steps[0].lower() == "done()" or (len(steps) > 1 and steps == taken)
     lines = plain(reply.said).strip().splitlines() or [""]
     return any(_DONE.match(line.strip(' "')) for line in (lines[0], lines[-1]))
-
-
-def _act(scene: Scene, state: State, action: str | None) -> tuple[State, str | None]:
-    """The next state, and why the action was refused, if it was."""
-    if action is None:
-        return state, "no action could be read from the reply"
-    try:
-        return scene.after(state, parse_step(action, scene)), None
-    except StepError as error:
-        return state, error.reason

@@ -10,6 +10,7 @@ from pathlib import Path
 from PIL import Image, ImageChops, ImageDraw
 
 from mfmeval.household.things import read_yaml
+from mfmeval.household.world import type_of
 
 MARGIN = 24
 """How far a shape may reach out of its box, in the box's units."""
@@ -44,12 +45,16 @@ def drawings() -> Mapping[str, Drawing]:
     return found
 
 
+def drawing_of(name: str) -> Drawing:
+    return drawings()[type_of(name)]
+
+
 @lru_cache(maxsize=128)
 def sprite(
     name: str, layers: tuple[str, ...], zoom: float, states: frozenset[str] = frozenset()
 ) -> Image.Image:
     """Some layers of a drawing with a margin around its box, at `zoom` pixels a unit."""
-    drawing = drawings()[name]
+    drawing = drawing_of(name)
     width, height = (round((side + 2 * MARGIN) * zoom) for side in (drawing.width, drawing.height))
     picture = Image.new("RGBA", (width, height))
     pen = ImageDraw.Draw(picture)
@@ -57,6 +62,8 @@ def sprite(
     for layer in layers:
         for shape in filter(None, drawing.layers.get(layer, "").split(";")):
             _draw(pen, shape, zoom, outline)
+    if "opaque" in states:
+        picture.putalpha(picture.getchannel("A").point(lambda alpha: 255 * bool(alpha)))
     if "cooked" in states:
         picture = ImageChops.multiply(picture, Image.new("RGBA", picture.size, "#c96"))
     return _sliced(picture, zoom) if "sliced" in states else picture

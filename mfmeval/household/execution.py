@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from mfmeval.household.goals import Condition, is_true
+from mfmeval.household.goals import Condition, Order, is_true
 from mfmeval.household.scenes import find_object, spelling
 from mfmeval.household.world import ACTIONS, PLACEMENTS, Fault, Scene, State, Step, StepError
 
@@ -51,14 +51,19 @@ def parse_step(text: str, scene: Scene | None = None) -> Step:
 
 
 def execute(
-    scene: Scene, goal: Sequence[Condition], plan: Sequence[str], *, skip_redundant: bool = False
+    scene: Scene,
+    goal: Sequence[Condition],
+    plan: Sequence[str],
+    *,
+    order: Sequence[Order] = (),
+    skip_redundant: bool = False,
 ) -> Outcome:
-    state, failure = _run(scene, scene.start, plan, skip_redundant)
+    state, failure = _run(scene, scene.start, plan, skip_redundant, order)
     if failure and failure.type in _OUT_OF_ORDER and not skip_redundant:
         failure = _misplaced(scene, state, plan, failure) or failure
     met = tuple(is_true(condition.formula, state) for condition in goal)
     if failure is None and not all(met):
-        unmet = [condition.text[:200] for condition, ok in zip(goal, met, strict=True) if not ok]
+        unmet = [text[:200] for condition in goal for text in condition.unmet(state)]
         more = f" and {len(unmet) - 3} more" if len(unmet) > 3 else ""
         reason = f"the plan ends without {', '.join(unmet[:3])}{more}"
         failure = Failure(None, Fault.MISSING_STEP, reason)
@@ -71,11 +76,20 @@ def _too_long(plan: Sequence[str]) -> Failure | None:
 
 
 def _run(
-    scene: Scene, state: State, plan: Sequence[str], skip_redundant: bool = False
+    scene: Scene,
+    state: State,
+    plan: Sequence[str],
+    skip_redundant: bool = False,
+    order: Sequence[Order] = (),
 ) -> tuple[State, Failure | None]:
     for index, text in enumerate(plan[:MAX_STEPS]):
         try:
-            state = scene.after(state, parse_step(text, scene))
+            after = scene.after(state, parse_step(text, scene))
+            order = [own for own in order if not is_true(own.first.formula, state)]
+            if early := next((own for own in order if is_true(own.then.formula, after)), None):
+                unmet = ", ".join(text[:200] for text in early.first.unmet(state)[:3])
+                raise StepError(Fault.WRONG_ORDER, f"this has to wait for {unmet}")
+            state = after
         except StepError as error:
             if not (skip_redundant and error.fault is Fault.REDUNDANT_STEP):
                 return state, Failure(index, error.fault, error.reason)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from mfmeval.core.errors import InputError, unknown
 from mfmeval.household.world import RELATIONS, STATES, Scene, State, type_of
@@ -43,6 +43,26 @@ Formula: TypeAlias = Atom | Count
 class Condition:
     text: str
     formula: Formula
+
+    def unmet(self, state: State) -> list[str]:
+        """Its text if it is false. Of an `and`, only the parts that are."""
+        if is_true(self.formula, state):
+            return []
+        match parse(self.text), self.formula:
+            case [["and", *texts]], Count(parts=parts):
+                return [
+                    write(x)
+                    for x, part in zip(texts, parts, strict=True)
+                    if not is_true(part, state)
+                ]
+        return [self.text]
+
+
+class Order(NamedTuple):
+    """`then` may not become true before `first` has been."""
+
+    first: Condition
+    then: Condition
 
 
 def is_true(formula: Formula, state: State) -> bool:
@@ -114,6 +134,20 @@ def read_goal(text: str, scene: Scene) -> tuple[Condition, ...]:
     return tuple(conditions.values())
 
 
+def read_order(pairs: object, scene: Scene) -> tuple[Order, ...]:
+    def condition(text: str) -> Condition:
+        parts = parse(text)
+        expression = parts[0] if len(parts) == 1 else ["and", *parts]
+        return Condition(write(expression), _Expander(scene).expand(expression, {}))
+
+    listed: Any = pairs if isinstance(pairs, list | tuple) else [None]
+    if not all(isinstance(x, list | tuple) and list(map(type, x)) == [str, str] for x in listed):
+        raise InputError(
+            'it should list pairs of conditions, such as [["(sliced pear)", "(cooked pear)"]].'
+        )
+    return tuple(Order(condition(first), condition(then)) for first, then in listed)
+
+
 def _at_least(count: int, parts: list[Formula]) -> Count:
     return Count(count, len(parts), tuple(parts))
 
@@ -123,7 +157,7 @@ class _Expander:
 
     def __init__(self, scene: Scene) -> None:
         self.objects = scene.properties
-        self.terms = 0
+        self.start, self.terms = scene.start, 0
 
     def bind(self, variable: Expression, bound: dict[str, str]) -> Iterator[dict[str, str]]:
         match variable:
@@ -144,6 +178,8 @@ class _Expander:
                 return _at_least(len(parts) if word == "and" else 1, formulas)
             case ["not", part]:
                 return Count(0, 0, (self.expand(part, bound),))
+            case ["unchanged", str(name)]:
+                return self._unchanged(read_atom(["holding", bound.get(name, name)], self.objects))
             case ["imply", premise, conclusion]:
                 return self.expand(["or", ["not", premise], conclusion], bound)
             case [str(word), *rest, body] if word in _QUANTIFIERS:
@@ -151,6 +187,16 @@ class _Expander:
             case [*words]:
                 expression = [bound.get(w, w) if isinstance(w, str) else w for w in words]
         return read_atom(expression, self.objects)
+
+    def _unchanged(self, held: Atom) -> Count:
+        """Where and as it was at the start. Whatever waits in a closed fridge freezes anyway."""
+        name, start = held.first, self.start
+        atoms = [held, *(Atom(state, name) for state in STATES if state != "frozen")]
+        atoms += [Atom(*link) for link in sorted(start.links) if link[1] == name]
+        atoms += [Atom(relation, name, holder) for relation, holder in start.supports(name)][:1]
+        atoms += [Atom("at", name, place) for place in [start.place_of(name)] if place]
+        parts = [atom if start.holds(*atom) else Count(0, 0, (atom,)) for atom in atoms]
+        return _at_least(len(parts), list(parts))
 
     def _quantify(
         self, word: str, variables: list[Expression], body: Expression, bound: dict[str, str]

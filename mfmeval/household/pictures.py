@@ -6,10 +6,10 @@ from functools import cache
 
 from PIL import Image, ImageDraw, ImageFont
 
-from mfmeval.household.drawing import INK, MARGIN, drawings, extent, sprite
-from mfmeval.household.room import HEIGHT, HORIZON, STRIP, WIDTH, Box, Room, Spot
+from mfmeval.household.drawing import INK, MARGIN, drawing_of, extent, sprite
+from mfmeval.household.room import FURNITURE_BASE, HEIGHT, HORIZON, STRIP, WIDTH, Box, Room, Spot
 from mfmeval.household.things import catalogue
-from mfmeval.household.world import State
+from mfmeval.household.world import State, type_of
 
 PICTURES_VERSION = 1
 """Raise it whenever a state could get other pixels."""
@@ -19,12 +19,17 @@ _FLOOR, _RED = "#cfc6b8", "#e00"
 _OVERSAMPLING = 2
 _COLOURS = 96
 _TILE = 200
+_HOME_ZOOM = 1.25
 
 
-def paint_room(room: Room, state: State, marks: Sequence[str] = ()) -> bytes:
-    """The whole room as a PNG. `marks` are numbered from 1."""
-    canvas = _room(room, state, (0, 0, WIDTH, HEIGHT), 1)
-    spots = room.spots(state)
+def paint_room(
+    room: Room, state: State, marks: Sequence[str] = (), *, view: int = 0, opaque: bool = False
+) -> bytes:
+    """One whole room as a PNG. `marks` are numbered from 1. Closed doors that are `opaque` hide."""
+    canvas = _room(
+        room, state, (0, 0, WIDTH, HEIGHT), 1 if room.views == 1 else _HOME_ZOOM, view, opaque
+    )
+    spots = room.spots(state, view)
     for number, name in enumerate(marks, 1):
         canvas.mark(spots[name].box, str(number))
     return canvas.png()
@@ -52,26 +57,39 @@ def paint_line_up(names: Sequence[str]) -> bytes:
     return canvas.png()
 
 
-def _room(room: Room, state: State, view: Box, zoom: float) -> "_Canvas":
-    canvas = _Canvas(view, zoom, _WALLS[room.wall % len(_WALLS)], state.facts)
+def _room(
+    room: Room, state: State, box: Box, zoom: float, view: int = 0, opaque: bool = False
+) -> "_Canvas":
+    canvas = _Canvas(box, zoom, _WALLS[(room.wall + view) % len(_WALLS)], state.facts)
     canvas.fill((-WIDTH, HORIZON, 2 * WIDTH, 2 * HEIGHT), _FLOOR)
     canvas.fill((-WIDTH, HORIZON - 8, 2 * WIDTH, HORIZON), "#fff")
     for blot in range(64, WIDTH, 160):
-        canvas.signs("floor", blot, HORIZON + 66, 0.7)
+        canvas.signs(room.floor(view), blot, HORIZON + 66, 0.7)
     canvas.fill((0, 0, WIDTH, STRIP), "#fff")
     canvas.fill((0, STRIP, WIDTH, STRIP + 2), INK)
-    x = room.column(state.at)
+    if room.has_robot(state, view):
+        _robot(canvas, room, state)
+    if room.views > 1:
+        canvas.text(6, 12, f"Room {view + 1}", "lm")
+        for piece in room.places(view)[:-1]:
+            canvas.text(room.column(piece), FURNITURE_BASE + 40, piece, "mm")
+    drawn = [one for spot in room.arrange(state, view) for one in canvas.thing(spot, opaque)]
+    for spot in (spot for spot in drawn if spot.name != type_of(spot.name)):
+        canvas.tag(spot)
+    return canvas
+
+
+def _robot(canvas: "_Canvas", room: Room, state: State) -> None:
+    x, where = room.column(state.at), "stands\nhere"
+    if state.at not in room.furniture:
+        where = "at the things\non the floor" if state.at else "not yet at\nanything"
     canvas.layers(Spot("robot", x - 33, 5, 0.66), ("back",))
-    where = {None: "not yet at\nanything", "floor": "at the things\non the floor"}
-    canvas.text(x - 40, STRIP / 2, where.get(state.at, "stands\nhere"), "rm")
+    canvas.text(x - 40, STRIP / 2, where, "rm")
     if state.at in room.furniture:
         arrow = [(x - 14, STRIP), (x + 14, STRIP), (x, STRIP + 16)]
         canvas.pen.polygon([canvas.at(*point) for point in arrow], INK)
     if not state.held:
         canvas.text(x + 40, STRIP / 2, "hand is\nempty", "lm")
-    for spot in room.arrange(state):
-        canvas.thing(spot)
-    return canvas
 
 
 @cache
@@ -101,24 +119,26 @@ class _Canvas:
 
     def layers(self, spot: Spot, layers: tuple[str, ...], *states: str) -> None:
         x, y = self.at(spot.left - MARGIN * spot.scale, spot.top - MARGIN * spot.scale)
-        drawing = drawings()[spot.name]
+        drawing = drawing_of(spot.name)
         right, bottom = self.at(spot.left + drawing.width * spot.scale, spot.box[3])
         seen = x < self.picture.width and y < self.picture.height and min(right, bottom) > 0
         if seen and not drawing.layers.keys().isdisjoint(layers):
-            picture = sprite(spot.name, layers, spot.scale * self.zoom, frozenset(states))
+            picture = sprite(type_of(spot.name), layers, spot.scale * self.zoom, frozenset(states))
             self.picture.paste(picture, (round(x), round(y)), picture)
 
-    def thing(self, spot: Spot) -> None:
-        states = {state for state, name in self.facts if name == spot.name}
-        look = states & {"sliced", "cooked"}
+    def thing(self, spot: Spot, opaque: bool = False) -> list[Spot]:
+        """Draws it with all that it holds, and returns what can be seen of these."""
+        states, drawn = {state for state, name in self.facts if name == spot.name}, [spot]
+        look, drawing = states & {"sliced", "cooked"}, drawing_of(spot.name)
+        hides = opaque and "shut" in drawing.layers and "open" not in states
         self.layers(spot, ("back", "lit") if "toggled_on" in states else ("back",), *look)
         for relation, inner in spot.contents:
-            if relation == "inside":
-                self.thing(inner)
+            if relation == "inside" and not hides:
+                drawn += self.thing(inner, opaque)
         self.layers(spot, ("front",))
-        self.layers(spot, ("open" if "open" in states else "shut",))
-        x, y = (side * spot.scale for side in drawings()[spot.name].badge)
-        is_large = catalogue()[spot.name].category == "furniture"
+        self.layers(spot, ("open" if "open" in states else "shut",), *["opaque"] * hides)
+        x, y = (side * spot.scale for side in drawing.badge)
+        is_large = catalogue()[type_of(spot.name)].category == "furniture"
         self.signs(
             spot.name, spot.left + x, spot.top + y, 0.9 if is_large else min(spot.scale, 0.7)
         )
@@ -126,7 +146,15 @@ class _Canvas:
             self.layers(Spot("toggled_on", spot.box[2] - 22, spot.box[1] + 4, 0.26), ("back",))
         for relation, outer in spot.contents:
             if relation != "inside":
-                self.thing(outer)
+                drawn += self.thing(outer, opaque)
+        return drawn
+
+    def tag(self, spot: Spot) -> None:
+        """The number of one among several of a type, just below its middle."""
+        x, y = spot.centre.real, spot.box[3] + 2
+        self.pen.ellipse((self.at(x - 9, y - 9), self.at(x + 9, y + 9)), "#fff", INK, _OVERSAMPLING)
+        number = spot.name.rpartition(".")[2]
+        self.pen.text(self.at(x, y), number, INK, _font(14 * self.zoom), "mm", stroke_width=0.4)
 
     def signs(self, name: str, x: float, y: float, scale: float) -> None:
         for state in ("stained", "soaked", "cooked", "frozen"):

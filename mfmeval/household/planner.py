@@ -169,6 +169,8 @@ class _Plan:
     def achieve(self, atom: Atom, wanted: bool, alike: Sequence[str]) -> Iterator["_Plan"]:
         """Ways to make one fact true or false. The objects in `alike` need the same change."""
         predicate, name, other = atom
+        if predicate == "at":
+            raise StepError(Fault.AFFORDANCE, f"{name} has to stay where it is")
         if other and wanted:
             if predicate in ("nextto", "touching"):
                 with suppress(StepError):

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from mfmeval.core.errors import InputError
-from mfmeval.household.drawing import Row, drawings, extent
-from mfmeval.household.world import Scene, State
+from mfmeval.household.drawing import Row, drawing_of, drawings, extent
+from mfmeval.household.world import Scene, State, type_of
 
 ROOM_VERSION = 1
 WIDTH, HEIGHT = 768, 560
@@ -53,7 +53,7 @@ class Room:
 
     scene: Scene
     furniture: tuple[str, ...]
-    """From left to right."""
+    """From left to right. A home of several rooms has three pieces in each, and a view of each."""
     slots: Mapping[str, int]
     """The place that each small object starts in, counted along its holder's rows."""
     wall: int
@@ -62,22 +62,37 @@ class Room:
         stored = {"furniture": self.furniture, "slots": self.slots, "wall": self.wall}
         return {"version": ROOM_VERSION, **stored}
 
+    @property
+    def views(self) -> int:
+        return max(len(self.furniture) // COLUMNS, 1)
+
+    def floor(self, view: int) -> str:
+        return "floor" if self.views == 1 else f"floor.{view + 1}"
+
+    def places(self, view: int) -> tuple[str, ...]:
+        """The furniture of one view, and then its floor."""
+        own = self.furniture[view * COLUMNS :][:COLUMNS] if self.views > 1 else self.furniture
+        return (*own, self.floor(view))
+
+    def has_robot(self, state: State, view: int) -> bool:
+        return state.at in self.places(view) or (state.at is None and view == 0)
+
     def column(self, place: str | None) -> float:
         """The middle of a piece of furniture, or of the room."""
         index = self.furniture.index(place) if place in self.furniture else COLUMNS // 2
-        return (index + 0.5) * WIDTH / COLUMNS
+        return (index % COLUMNS + 0.5) * WIDTH / COLUMNS
 
-    def arrange(self, state: State) -> list[Spot]:
+    def arrange(self, state: State, view: int = 0) -> list[Spot]:
         """The furniture, what lies on the floor and what is held, each with its contents."""
-        layout = _Layout(self, state)
-        spots = [layout.spot(name, self.column(name), FURNITURE_BASE) for name in self.furniture]
-        spots += layout.row("ontop", "floor", (FLOOR_ROW,))
-        if state.held:
+        layout, (*furniture, floor) = _Layout(self, state), self.places(view)
+        spots = [layout.spot(name, self.column(name), FURNITURE_BASE) for name in furniture]
+        spots += layout.row("ontop", floor, (FLOOR_ROW,))
+        if state.held and self.has_robot(state, view):
             spots.append(layout.spot(state.held, self.column(state.at) + 84, STRIP - 5, 90, 62))
         return spots
 
-    def spots(self, state: State) -> dict[str, Spot]:
-        return {spot.name: spot for root in self.arrange(state) for spot in root.walk()}
+    def spots(self, state: State, view: int = 0) -> dict[str, Spot]:
+        return {spot.name: spot for root in self.arrange(state, view) for spot in root.walk()}
 
 
 def read_room(document: Any, scene: Scene) -> Room:
@@ -85,18 +100,20 @@ def read_room(document: Any, scene: Scene) -> Room:
         case {"furniture": [*furniture], "slots": {**slots}, "wall": int(wall)} if (
             document.get("version") == ROOM_VERSION
         ):
-            named = [*map(str, furniture), *map(str, slots), "floor"]
-            drawable = all(name in drawings() for name in named[:-1])
+            named = [*map(str, furniture), *map(str, slots)]
+            drawable = all(type_of(name) in drawings() for name in named)
             seats = {str(n): s for n, s in slots.items() if isinstance(s, int) and s >= 0}
+            room = Room(scene, tuple(furniture), seats, wall)
+            named += map(room.floor, range(room.views))
             if sorted(named) == sorted(scene.properties) and drawable and seats == slots:
-                return Room(scene, tuple(furniture), seats, wall)
+                return room
     raise InputError("it does not fit the scene. Remove it, or generate the suite again.")
 
 
 def location(state: State, name: str) -> tuple[str, str] | None:
     """The relation and the object by which a picture shows where something rests."""
     place, holder = state.places.get(name), state.holders.get(name)
-    if holder and holder[1] == "floor" and place not in (None, name):
+    if holder and type_of(holder[1]) == "floor" and place not in (None, name):
         relations = (r for r, a, b in sorted(state.links) if (a, b) == (name, place))
         return next(relations, "under"), place
     return holder
@@ -104,7 +121,7 @@ def location(state: State, name: str) -> tuple[str, str] | None:
 
 def rows_of(holder: str, relation: str) -> tuple[Row, ...]:
     """A drawing's own rows, or else one that suits any drawing."""
-    drawing, (left, top, right, _) = drawings()[holder], extent(holder)
+    drawing, (left, top, right, _) = drawing_of(holder), extent(holder)
     middle, foot = drawing.width / 2, drawing.height + 34
     return drawing.rows.get(relation) or (
         {
@@ -127,7 +144,7 @@ class _Layout:
         self, name: str, x: float, base: float, width: float = 999, height: float = 999
     ) -> Spot:
         """An object centred on x, shrunk if need be to a width and a height."""
-        drawing, (left, top, right, bottom) = drawings()[name], extent(name)
+        drawing, (left, top, right, bottom) = drawing_of(name), extent(name)
         scale = min(drawing.scale, width / (right - left), height / (bottom - top))
         corner = x - drawing.width / 2 * scale, base - drawing.height * scale
         contents = []

@@ -12,6 +12,21 @@ LEGEND = (
     "sign means switched on."
 )
 
+_HOME = (
+    "The pictures show three rooms, with the name of each piece of furniture below it. "
+    "{doors} Dark blots are dirt, steam means cooked, and food that "
+    "is drawn in strips is sliced. An object with a number at its foot is called by its type and "
+    "that number, as in cup.2. The objects along the bottom of a picture lie on that room's open "
+    "floor, which is called floor.1, floor.2 or floor.3. Left, right and nearest are as a picture "
+    "shows them. The next object to one side is the nearest one on that side in the same row: on "
+    "the same top, shelf or open floor, or under the same piece of furniture."
+)
+HOME_LEGEND = _HOME.format(doors="Doors are of glass. An open one stands out from its furniture.")
+_HIDING = _HOME.format(
+    doors="A closed door hides what is behind it. An open one stands out from its furniture. You "
+    "can only name an object that you have seen."
+)
+
 _ACTIONS = """\
 The robot holds one object at a time, and has only these actions:
 navigate_to(a): a must be out of reach. Brings a within reach.
@@ -32,8 +47,8 @@ While the robot waits, a stove that is on cooks what lies on top of it, and an a
 on and closed cooks, freezes or washes what is inside."""
 
 
-def rules(context: Mapping[str, Any]) -> str:
-    """All that a model must know to act in a case's world."""
+def rules(context: Mapping[str, Any], *, hiding: bool = False) -> str:
+    """All that a model must know to act in a case's world. `hiding` is of a home's closed doors."""
     if "scene" not in context:
         return _ACTIONS
     if "room" not in context:
@@ -41,5 +56,9 @@ def rules(context: Mapping[str, Any]) -> str:
             f"{_ACTIONS}\n{_RULES}\nThe objects' names: {', '.join(scene_of(context).properties)}."
         )
     # Every built-in name is listed, so that the list does not say what the picture shows.
-    names = ", ".join(sorted(catalogue()))
-    return f"{LEGEND}\n{_ACTIONS}\n{_RULES}\nCall objects by these names: {names}."
+    is_home, legend = "floor" not in scene_of(context).properties, LEGEND
+    names = ", ".join(sorted(catalogue().keys() - ({"floor"} if is_home else set())))
+    if is_home:
+        legend = _HIDING if hiding else HOME_LEGEND
+        legend += " The robot can go straight to any place in any room."
+    return f"{legend}\n{_ACTIONS}\n{_RULES}\nCall objects by these names: {names}."

@@ -41,7 +41,7 @@ def read_scene(document: Any) -> Scene:
     """The scene in `{"objects": ..., "init": ..., "robot": ...}`, with all its problems at once."""
     if not isinstance(document, Mapping) or "objects" not in document:
         raise InputError('it should be an object with "objects" and "init".')
-    fields = ("objects", "init", "robot")
+    fields = ("objects", "init", "robot", "debatable")
     problems = [unknown("field", str(key), fields) for key in document if key not in fields]
     properties = _read_objects(document["objects"], problems)
     atoms = []
@@ -53,6 +53,7 @@ def read_scene(document: Any) -> Scene:
     robot = document.get("robot")
     if robot is not None and str(robot).lower() not in properties:
         problems.append(f"robot: {unknown('object', str(robot), properties)}")
+    debatable = _read_debatable(document, properties, problems)
     if problems:
         raise InputError(problems)
     for atom in atoms:
@@ -61,7 +62,7 @@ def read_scene(document: Any) -> Scene:
     start = _arrange(atoms, properties)
     if robot is not None:
         start = start._replace(at=start.place_of(str(robot).lower()))
-    return Scene(properties, start, _spellings(properties))
+    return Scene(properties, start, _spellings(properties), debatable)
 
 
 def as_text(conditions: Any) -> str:
@@ -100,6 +101,29 @@ def _read_objects(objects: Any, problems: list[str]) -> dict[str, frozenset[str]
             properties[name] = frozenset(kinds + ["container"] * ("openable" in kinds))
         properties.setdefault(name, frozenset())
     return properties
+
+
+def _read_debatable(
+    document: Mapping[str, Any], properties: Mapping[str, frozenset[str]], problems: list[str]
+) -> dict[str, frozenset[str]]:
+    """Those that the scene lists, and those of the objects that have a built-in type's."""
+    objects, given = document["objects"], document.get("debatable", {})
+    own = {
+        str(x).lower() for x in objects if isinstance(objects, Mapping) and objects[x] is not None
+    }
+    found = {
+        name: catalogue()[type_of(name)].allowed
+        for name in properties
+        if name not in own and type_of(name) in catalogue()
+    }
+    if not (isinstance(given, Mapping) and all(isinstance(x, list) for x in given.values())):
+        problems.append('"debatable" should give a list of properties for each name.')
+        return found
+    for name, kinds in given.items():
+        problems += [unknown("object", name, properties)] * (name.lower() not in properties)
+        problems += [unknown("property", str(k), PROPERTIES) for k in kinds if k not in PROPERTIES]
+        found[name.lower()] = frozenset(map(str, kinds))
+    return found
 
 
 def _read_fact(expression: Expression, properties: Mapping[str, frozenset[str]]) -> list[Atom]:

@@ -1,8 +1,8 @@
 """Draws a household task at random: a furnished room, what to do in it, and a way to do it."""
 
 import re
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cache
 from itertools import accumulate, pairwise
 from pathlib import Path
@@ -10,7 +10,7 @@ from random import Random
 from typing import Any
 
 from mfmeval.household.drawing import drawings
-from mfmeval.household.goals import Condition, is_true, read_goal
+from mfmeval.household.goals import Condition, read_goal
 from mfmeval.household.planner import find_plan
 from mfmeval.household.room import FLOOR_ROW, Room, location
 from mfmeval.household.scenes import read_scene
@@ -89,17 +89,10 @@ class Task:
     """Objects that have nothing to do with the task."""
 
     def goal_text(self, items: Sequence[str], *, only: bool = False) -> str:
-        """The goal for some items. With `only`, doing the same to another object fails it."""
-        each = self.recipe.each
-        conditions = [*(each.replace("X", item) for item in items), self.recipe.also]
+        """The goal for some items. With `only`, the other objects have to stay as they are."""
+        conditions = [*(self.recipe.each.replace("X", item) for item in items), self.recipe.also]
         spared = [name for name in (*self.items, *self.others) if only and name not in items]
-        overdone = [
-            condition.text
-            for name in spared
-            for condition in read_goal(each.replace("X", name), self.room.scene)
-            if not is_true(condition.formula, self.room.scene.start)
-        ]
-        conditions += [f"(not (or {' '.join(overdone)}))"] if overdone else []
+        conditions += [unchanged(spared)] if spared else []
         return " ".join(filter(None, conditions))
 
     def goal(self) -> tuple[Condition, ...]:
@@ -117,6 +110,11 @@ class Task:
         items = items or f"{', '.join(names[:-1])} and {names[-1]}"
         template = self.recipe.imply if implied else self.recipe.say
         return template.format(items=items, them="it" if one else "them")
+
+
+def unchanged(names: Iterable[str]) -> str:
+    """One condition of a goal."""
+    return f"(and {' '.join(f'(unchanged {name})' for name in names)})"
 
 
 def spoken(name: str) -> str:
@@ -169,7 +167,10 @@ def _furnish(recipe: Recipe, random: Random) -> Task:
         "init": " ".join([*init, recipe.init]).strip(),
     }
     room = Room(
-        read_scene(document), tuple(furniture), dict(sorted(slots.items())), random.randrange(5)
+        replace(read_scene(document), debatable={}),  # no question rests on those
+        tuple(furniture),
+        dict(sorted(slots.items())),
+        random.randrange(5),
     )
     return Task(
         recipe=recipe,

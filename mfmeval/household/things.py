@@ -15,6 +15,14 @@ class Thing:
     """Properties on which people would disagree, so that no question asks about them."""
     synonyms: tuple[str, ...]
 
+    @property
+    def allowed(self) -> frozenset[str]:
+        """The debatable ones on which a plan may rely. The prompt says what holds water."""
+        found = self.debatable - {"waterSource"}
+        if self.category in ("furniture", "tool"):
+            found -= {"grabbable", "cleaningTool"}
+        return found | {"container"} if "openable" in found else found
+
 
 def read_yaml(path: Path) -> Any:
     """One of the pack's own tables."""

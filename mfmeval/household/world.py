@@ -124,6 +124,8 @@ class State(NamedTuple):
                     or self.holds("ontop", first, second)
                     or self.holds("ontop", second, first)
                 )
+            case "at":
+                return self.place_of(first) == second
             case "holding":
                 return self.held == first
         return (predicate, first) in self.facts
@@ -144,6 +146,11 @@ class Scene:
     start: State
     spellings: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     """The objects that each way of writing a name may mean."""
+    debatable: Mapping[str, frozenset[str]] = field(default_factory=dict)
+    """Properties that nothing tells a model an object lacks. A step that needs one runs."""
+
+    def may_be(self, name: str, kind: str) -> bool:
+        return kind in self.properties[name] or kind in self.debatable.get(name, ())
 
     def is_shut(self, state: State, name: str) -> bool:
         return "openable" in self.properties[name] and ("open", name) not in state.facts
@@ -165,7 +172,7 @@ class Scene:
             if (place := state.place_of(first)) == state.at:
                 raise StepError(Fault.REDUNDANT_STEP, f"the robot is already at {first}")
             return state._replace(at=place)
-        if action in _NEEDS and _NEEDS[action][0] not in self.properties[first]:
+        if action in _NEEDS and not self.may_be(first, _NEEDS[action][0]):
             raise StepError(Fault.AFFORDANCE, f"{first} {_NEEDS[action][1]}")
         if action == "grasp":
             return self._grasp(state, first)
@@ -196,10 +203,12 @@ class Scene:
 
     def _switch(self, state: State, action: str, name: str) -> State:
         fact = ({"slice": "sliced", "toggle": "toggled_on"}.get(action, "open"), name)
+        if fact[0] == "open" and "openable" not in self.properties[name]:
+            return state  # whatever lid it was taken to have is in nothing's way
         if action != "toggle" and (fact in state.facts) != (action == "close"):
             already = "closed" if action == "close" else fact[0]
             raise StepError(Fault.REDUNDANT_STEP, f"{name} is already {already}")
-        return self._run_taps(state._replace(facts=state.facts ^ {fact}))
+        return self._soak(state._replace(facts=state.facts ^ {fact}))
 
     def _use(self, state: State, action: str, held: str, target: str) -> State:
         """An action with the held object on another."""
@@ -221,21 +230,23 @@ class Scene:
     def _place(self, state: State, relation: str, held: str, target: str) -> State:
         if any(holder == held for _, holder in state.supports(target)):
             raise StepError(Fault.AFFORDANCE, f"{target} is being carried with {held}")
-        if relation == "inside" and "container" not in self.properties[target]:
+        if relation == "inside" and not self.may_be(target, "container"):
             raise StepError(Fault.AFFORDANCE, f"nothing fits inside {target}")
         if relation == "inside" and self.is_shut(state, target):
             raise StepError(Fault.MISSING_STEP, f"{target} is closed")
         if relation != "ontop" and type_of(target) == "floor":
             raise StepError(Fault.AFFORDANCE, "things can only be put on top of a floor")
-        return self._run_taps(put(state._replace(held=None), relation, held, target))
+        return self._soak(put(state._replace(held=None), relation, held, target))
 
-    def _run_taps(self, state: State) -> State:
+    def _soak(self, state: State) -> State:
+        """A source of water that has no switch, such as a teapot, is always full."""
         wet = {
             ("soaked", name)
-            for fact, tap in state.facts
-            if fact == "toggled_on" and "waterSource" in self.properties[tap]
+            for source, kinds in self.properties.items()
+            if "waterSource" in kinds
+            if "toggleable" not in kinds or ("toggled_on", source) in state.facts
             for name in state.holders
-            if state.holds("inside", name, tap)
+            if state.holds("inside", name, source)
         }
         return state._replace(facts=state.facts | wet) if wet else state
 

@@ -12,13 +12,12 @@ from mfmeval.household.checker import PlanChecker
 
 PACKAGE = Path(find_spec("bddl").submodule_search_locations[0])
 UNREACHABLE = {
-    "cleaning_up_after_a_meal": "no cleaningTool",
     "organizing_school_stuff": "undid another condition",
     "preserving_food": "no heatSource",
 }
 
 
-def test_all_100_load_and_all_but_three_have_a_plan_that_replays(tmp_path):
+def test_all_100_load_and_all_but_two_have_a_plan_that_replays(tmp_path):
     suite = mfmeval.load_suite(f"behavior:{PACKAGE}")
     results = mfmeval.run(suite, ["baseline:oracle"], out=tmp_path).results
     assert len(results) == 100
