@@ -100,6 +100,8 @@ class Pair(Contrast):
     """Whether the verdict rests on a judge, with no correction by human labels."""
     labels_needed: int | None = None
     """About how many more would show the corrected difference, if more could."""
+    labels_limit: float | None = None
+    """The smallest corrected difference that would be shown with every reply labelled."""
 
     @property
     def tested(self) -> Estimate:
@@ -167,7 +169,7 @@ class Place:
     standing: str
     """How that came out, in a word or two. The reference is `best`, `leads` or `baseline`."""
     corrected: Estimate | None = None
-    """The score that humans would have given, for one variant on one suite."""
+    """The score that humans would have given, if all its variants have one."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -48,6 +48,8 @@ def why_uncorrectable(pairing: Pairing) -> str | None:
                 f"the human labels cannot speak for {side.name}, because {side.labels.flaw}. "
                 f"{side.labels.remedy}"
             )
+    if len({side.labels.rubrics for side in (pairing.first, pairing.second) if side.labels}) > 1:
+        return "the two sides were rated by different rubrics. Rate both by one"
     sides = zip((pairing.first, pairing.second), _of_common_raters(pairing), strict=True)
     if any(
         x.labels and len(set(own.item)) < min(x.labels.replies, ppi.MIN_LABELS) for x, own in sides

@@ -89,10 +89,28 @@ class Matchup:
         if reason := next(filter(None, map(corrected.why_uncorrectable, labelled)), None):
             nothing = Estimate(None, n=found.test.estimate.n, note=UNCORRECTABLE)
             return replace(found, test=Difference(nothing), bounds=None, uncorrectable=reason)
+        return self._rateable(labelled)._corrected(found, shift)
+
+    def _rateable(self, labelled: Sequence[Pairing]) -> "Matchup":
+        def widened(x: Pairing) -> Pairing:
+            is_whole = x.first.rateable is x.first and x.second.rateable is x.second
+            is_labelled = any(x is other for other in labelled)
+            return (
+                x
+                if is_whole or not is_labelled
+                else Pairing.of(x.first.rateable, x.second.rateable)
+            )
+
+        return Matchup(list(map(widened, self.pairings)))
+
+    def _corrected(self, found: Evidence, shift: float) -> Evidence:
         test, prospect = corrected.corrected_difference(self.pairings)
+        unknown = sum(int(pairing.missing.sum()) for pairing in self.pairings)
+        found = replace(
+            found, test=shifted(test, shift), prospect=prospect, missing=unknown, bounds=None
+        )
         return self._with_missing(
-            replace(found, test=shifted(test, shift), prospect=prospect),
-            lambda end: shifted(corrected.corrected_difference(end)[0], shift),
+            found, lambda end: shifted(corrected.corrected_difference(end)[0], shift)
         )
 
     def automatic(self, cases: NDArray[np.bool_] | None = None, shift: float = 0.0) -> Evidence:

@@ -124,6 +124,13 @@ def _sentence(check: _Check, found: GateCheck, margin: float) -> str:
         if difference.n and not found.withheld:
             reason = f"the difference is {difference.note}"
         return f"The gate cannot judge whether {name} is {claim}: {reason}."
+    alone = [
+        _better_is(check) * x
+        for x in (found.difference.low, found.difference.high)
+        if x is not None
+    ]
+    if found.corrected and len(alone) == 2 and max(alone) < -margin:
+        interval += " By the automatic scores alone it is worse, and more labels may confirm that."
     return (
         f"Too little evidence to judge whether {name} is {claim}.{interval} The gate does not "
         "fail, but these cases do not rule that out."

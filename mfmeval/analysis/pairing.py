@@ -20,7 +20,7 @@ from mfmeval.analysis.metrics import Cases
 from mfmeval.analysis.sampling import VariantLabels, corrected_score, numbers
 from mfmeval.analysis.weighted import WeightedMetric
 from mfmeval.core.metric import Estimate, Floats, Metric
-from mfmeval.core.results import FORMAT_FAILURES, same_content
+from mfmeval.core.results import FORMAT_FAILURES, Status, same_content
 from mfmeval.stats import intervals
 from mfmeval.stats.intervals import Codes
 from mfmeval.store.records import Grading
@@ -106,6 +106,16 @@ class VariantRows:
         if self.labels is None or self.labels.flaw or self.rows["item"].isna().any():
             return None
         return corrected_score(self.rows, self.labels).estimate
+
+    @cached_property
+    def rateable(self) -> "VariantRows":
+        """With a guess at each reply that nothing has scored, since labels can speak for it too."""
+        unscored = self.rows["status"] == Status.UNSCORED
+        if not unscored.any():
+            return self
+        guessed = {"score": self.rows["score"].mask(unscored, 0.5)}
+        status = self.rows["status"].mask(unscored, Status.SCORED)
+        return replace(self, rows=self.rows.assign(**guessed, status=status))
 
     @cached_property
     def cases(self) -> pd.DataFrame:

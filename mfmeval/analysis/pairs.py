@@ -91,6 +91,7 @@ def _pair(
         by_tag=_by_tag(pairing, tags),
         corrected=decision.corrected,
         unaudited=decision.unaudited,
+        labels_limit=evidence.prospect.least_shown(alpha) if evidence.prospect else None,
         labels_needed=None if decision.sign else _labels_needed(evidence, pairing, alpha),
     )
     return replace(pair, verdict=pair_sentence(pair, evidence, pairing, tests))
@@ -123,8 +124,8 @@ def _labels_needed(evidence: Evidence, pairing: Pairing, alpha: float) -> int | 
     """In the runs of the two sides, whose samples are drawn from all their variants."""
     if (growth := evidence.prospect.growth(alpha) if evidence.prospect else None) is None:
         return None
-    held = {x.run: x.labels.in_run for x in (pairing.first, pairing.second) if x.labels}
-    return math.ceil(sum(held.values()) * (growth - 1)) or None
+    runs = {x.run: x.labels for x in (pairing.first, pairing.second) if x.labels}.values()
+    return sum(min(math.ceil(x.in_run * (growth - 1)), x.left_in_run) for x in runs) or None
 
 
 def _by_tag(pairing: Pairing, tags: Sequence[str]) -> tuple[TagContrast, ...]:

@@ -114,6 +114,16 @@ def pooled_figure(sides: Sequence[VariantRows]) -> Figure:
     return as_partial(figure) if any(side.is_partial for side in sides) else figure
 
 
+def pooled_correction(suites: Sequence[Sequence[VariantRows]]) -> Estimate | None:
+    """The average of corrected scores, if all have one. Those of one suite may all err alike."""
+    each = [[side.corrected for side in own if side.corrected] for own in suites]
+    if not all(own and len(own) == len(sides) for own, sides in zip(each, suites, strict=True)):
+        return None
+    parts = [x[0] if len(x) == 1 else pooling.average(x, np.ones((len(x), len(x)))) for x in each]
+    overlap = overlap_of([own[0].suite for own in suites])
+    return parts[0] if len(parts) == 1 else pooling.average(parts, overlap)
+
+
 def _estimate(sides: Sequence[VariantRows]) -> Estimate:
     suites = by_suite(sides, lambda side: side)
     parts = list(map(_in_suite, suites.values()))

@@ -12,7 +12,7 @@ from mfmeval.analysis.contrasts import FEW, Effect, EffectPart, Finding, Place, 
 from mfmeval.analysis.evidence import Couple
 from mfmeval.analysis.graders import how_graded_differently
 from mfmeval.analysis.pairing import SuiteCases, VariantRows
-from mfmeval.analysis.pools import pooled_figure
+from mfmeval.analysis.pools import pooled_correction, pooled_figure
 from mfmeval.analysis.ranking_verdict import ranking_sentence, standing
 from mfmeval.analysis.summary import Figure
 from mfmeval.analysis.verdict import Decision, decide
@@ -136,15 +136,15 @@ def _order(contest: Contest) -> tuple[list[str], dict[str, float]]:
     """Best first, and the scores that this goes by: how far each is ahead in the same settings.
 
     Rows with no score count against their variant, and one that a race dropped cannot lead.
-    Scores are corrected by human labels where all of a suite's can be.
+    Nor can one whose judge's scores have no correction by human labels, where others' have.
     """
     values: dict[Setting, dict[str, float]] = defaultdict(dict)
-    corrected = {x for x, own in contest.suites.items() if all(side.corrected for side in own)}
+    labelled = {x for x, own in contest.suites.items() if any(side.corrected for side in own)}
     for name in contest.tested:
         for setting, side in contest.entrants[name].items():
             figure = side.figure
             value = figure.value if figure.worst is None else figure.worst
-            if side.corrected and side.suite in corrected:
+            if side.corrected:
                 value = side.corrected.value
             if value is not None:
                 values[setting][name] = value if figure.higher_is_better else -value
@@ -159,8 +159,10 @@ def _order(contest: Contest) -> tuple[list[str], dict[str, float]]:
         if len(own) == len(contest.suites)
     }
 
-    def place(name: str) -> tuple[bool, bool, float]:
-        return name not in scores, _is_dropped(contest, name), -scores.get(name, 0)
+    def place(name: str) -> tuple[bool, bool, bool, float]:
+        sides = (side for side in contest.entrants[name].values() if side.suite in labelled)
+        lacks_labels = any(x.rests_on_judge and (not x.labels or x.labels.flaw) for x in sides)
+        return name not in scores, _is_dropped(contest, name), lacks_labels, -scores.get(name, 0)
 
     return sorted(contest.entrants, key=place), scores
 
@@ -185,9 +187,7 @@ def _place(contest: Contest, name: str, against: Finding | None) -> Place:
         partial=any(side.is_partial for side in entrant.values()),
         against=against,
         standing="",
-        corrected=next(iter(entrant.values())).corrected
-        if len(entrant) == len(sides) == 1
-        else None,
+        corrected=pooled_correction(list(sides.values())),
     )
 
 

@@ -11,12 +11,13 @@ import pandas as pd
 
 from mfmeval.core.errors import InputError, unknown
 from mfmeval.core.metric import Estimate, Floats
-from mfmeval.stats import intervals
+from mfmeval.stats import bootstrap, intervals, scores
 from mfmeval.stats.intervals import Codes
-from mfmeval.stats.labelled import Labels
+from mfmeval.stats.labelled import CROWD, Labels
 from mfmeval.text.numbers import listed
 
 MIN_SHARED = 10
+RESAMPLES = 200
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,7 +44,7 @@ class RaterChoice:
         for first, second in pairs:
             old, new = names[first], names[second]
             names = {name: new if own == old else own for name, own in names.items()}
-        left_out = {names[name] for name in self.without}
+        left_out = {names[name] for name in self.without}  # the person, under any of their names
         return {name: own for name, own in names.items() if own not in left_out}
 
 
@@ -122,9 +123,11 @@ def rater_figures(
         return replace(
             found,
             mean=float(value[own].mean()),
-            with_others=_correlation(value[own], rest[own], within),
+            with_others=_correlation(value[own], rest[own], within, len(entries) <= CROWD),
             offset=intervals.paired(value[own] - rest[own], within, span or None).estimate,
-            with_automatic=_correlation(value[own], automatic[item[own]], within),
+            with_automatic=_correlation(
+                value[own], automatic[item[own]], within, len(entries) <= CROWD
+            ),
         )
 
     found = {
@@ -166,8 +169,11 @@ def _mean_of_others(labels: Labels) -> Floats:
     return np.where(others, np.round(rest / np.maximum(others, 1), 12), np.nan)
 
 
-def _correlation(first: Floats, second: Floats, groups: Codes) -> Estimate:
-    """With Fisher's interval, in which a group counts as one item."""
+def _correlation(first: Floats, second: Floats, groups: Codes, resample: bool = False) -> Estimate:
+    """With Fisher's interval, in which a group counts as one item.
+
+    That is too narrow for pass and fail, so resamples widen it. A crowd has no time for them all.
+    """
     both = ~np.isnan(second)
     first, second, count = first[both], second[both], len(np.unique(groups[both]))
     bare = Estimate(None, n=len(first), groups=count)
@@ -182,4 +188,12 @@ def _correlation(first: Floats, second: Floats, groups: Codes) -> Estimate:
     centre = math.atanh(value * (1 - 1 / len(first)))
     reach = intervals.critical(math.inf) / math.sqrt(count - 3)
     low, high = intervals.clip(math.tanh(centre - reach), math.tanh(centre + reach), value, (-1, 1))
+    if resample or value < 0:
+        drawn = bootstrap.estimates(
+            [scores.pearson(first, second)], groups[both], max_resamples=RESAMPLES
+        )[0]
+        low, high = (
+            min(low, low if drawn.low is None else drawn.low),
+            max(high, high if drawn.high is None else drawn.high),
+        )
     return replace(bare, value=value, low=low, high=high)

@@ -11,6 +11,7 @@ from mfmeval.core.metric import Estimate, Floats
 from mfmeval.stats import ppi
 from mfmeval.stats.intervals import Codes
 from mfmeval.stats.labelled import FEWEST_GROUPS, Labels, Mask, Sample
+from mfmeval.store.records import rubric_family
 
 MAX_UNRATED_SHARE = 0.2
 """Of a sample. Beyond this, what the rated replies show says too little about the rest."""
@@ -36,6 +37,10 @@ class VariantLabels:
     """Whether they come from no sample of ours, and have to be trusted to be a random one."""
     in_run: int
     """The labelled replies of all its run's variants."""
+    left_in_run: int = 0
+    """The others."""
+    rubrics: frozenset[str] = frozenset()
+    """Those by which its run's labels were given."""
 
 
 def numbers(hashes: Iterable[str]) -> Codes:
@@ -69,8 +74,14 @@ def labels_by_variant(
     raters = numbers(digest_bytes(name.encode(errors="replace")) for name in labels["rater"])
     every = Labels(numbers(labels["item"]), raters, labels["value"].to_numpy(float))
     by_variant = dict(list(replies.groupby("variant", sort=False)))
+    left = replies["item"][~replies["rated"]].nunique()
+    rubrics = frozenset(map(rubric_family, labels.get("rubric", ())))
     return {
-        name: _of_variant(by_variant.get(name, replies[:0]), every, ends, skips)
+        name: replace(
+            _of_variant(by_variant.get(name, replies[:0]), every, ends, skips),
+            left_in_run=left,
+            rubrics=rubrics,
+        )
         for name in rows["variant"].unique()
     }
 
@@ -149,7 +160,9 @@ def _flaw(replies: pd.DataFrame, drawn: Mask, picked: bool) -> tuple[str | None,
     if len(set(groups[drawn & rated])) < FEWEST_GROUPS:
         return f"fewer than {FEWEST_GROUPS} groups have a label", more
     signs = {
-        "it has labels mostly for replies that another variant gave too": replies["elsewhere"],
+        "whether a reply is labelled goes with whether other variants gave it too": replies[
+            "elsewhere"
+        ],
         "its labelled replies have other scores than the rest": replies["score"].fillna(0),
     }
     for sign, values in signs.items() if picked else ():

@@ -17,6 +17,10 @@ from mfmeval.text.numbers import count
 
 RACED = "a side is partial, and the test does not allow for the race's early looks"
 BY_LABELS = ", once the scores are corrected by the human labels"
+_PARTLY = (
+    "Only some suites are corrected by human labels. On the others the judge is unaudited, and its "
+    "scores count as they are."
+)
 UNAUDITED = (
     "The judge is unaudited: this rests on its verdicts, with no correction by human labels "
     "(`mfmeval label`)."
@@ -114,6 +118,8 @@ def pair_sentence(pair: Pair, evidence: Evidence, pairing: Pairing, family: int)
 
 def _pair_sentence(pair: Pair, evidence: Evidence, pairing: Pairing, family: int) -> str:
     found, names = pair.tested, f"{pair.first} and {pair.second}"
+    if evidence.uncorrectable and pair.withheld == evidence.uncorrectable:
+        return f"No winner is named between {names}: {pair.withheld}."
     if pair.withheld:
         return f"These cases cannot tell {names} apart: {pair.withheld}."
     if pair.p_holm is None:
@@ -147,9 +153,11 @@ def _labels_needed(pair: Pair) -> str:
             f"If the difference is {abs(found.value or 0):.2g}, as estimated, about "
             f"{count(pair.labels_needed, 'more label')} would settle it."
         )
+    if pair.labels_limit is None:
+        return "Their replies are too much alike for more labels to settle it."
     return (
-        f"More labels cannot be expected to settle it: for a difference of "
-        f"{abs(found.value or 0):.2g}, the suite has too few groups ({found.groups:,})."
+        f"More labels cannot settle a difference under {pair.labels_limit:.2g}, because the suite "
+        f"has too few groups ({count(found.groups)}). The estimate is {abs(found.value or 0):.2g}."
     )
 
 
@@ -257,6 +265,8 @@ def of_labels(tests: Sequence[Pair | Finding]) -> list[str]:
     if corrected:
         which = "The verdicts" if corrected == len(made) else f"{corrected} of the verdicts"
         sentences.append(f"{which} go by scores that are corrected by the human labels.")
+    if any(test.corrected and test.unaudited for test in made):
+        return [_PARTLY]
     return sentences + [UNAUDITED] * any(test.unaudited for test in made)
 
 
@@ -267,7 +277,7 @@ def _undecided(pairs: Sequence[Pair], are_all: bool, baseline: str | None) -> st
     else:
         which = "any pair" if are_all else f"{len(pairs)} other pairs"
         sentence = f"These cases cannot tell {which} apart."
-    if corrected := [pair for pair in pairs if pair.corrected]:
+    if corrected := [pair for pair in pairs if pair.corrected and pair.p is not None]:
         first = min(corrected, key=lambda pair: pair.labels_needed or math.inf)
         return f"{sentence} Take {first.first} and {first.second}. {_labels_needed(first)}"
     # What is said of them all has to hold for the least sensitive one.

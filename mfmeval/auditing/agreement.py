@@ -1,6 +1,6 @@
 """How well humans agree with each other, and a judge with them, on the same items."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -64,6 +64,8 @@ class Agreement:
     """ICC(2,1) of a judge against one human at a time, which compares with the humans' own.
 
     None where no item has several ratings. A judge's `icc` is against the mean human."""
+    between_points: bool = False
+    """Whether the judge gives ratings between the points of the humans' scale."""
     departing: int = 0
     """The items on which anyone gave another rating than the commonest."""
 
@@ -72,20 +74,23 @@ class Agreement:
         """Whether so few depart that resamples cannot show how well such items are agreed on."""
         return self.departing < min(MIN_DEPARTING, self.items / 5)
 
-    def figures(self, scale: Scale) -> dict[str, Estimate]:
+    def figures(self, scale: Scale, like: "Agreement | None" = None) -> dict[str, Estimate]:
         """The statistics, with the `alpha` and the `icc` that fit."""
         return {
-            "alpha": self.alpha(scale),
+            "alpha": self.alpha(scale, like),
             "icc": self.icc_single or self.icc[self.icc_form],
             **self.statistics,
         }
 
-    def alpha(self, scale: Scale) -> Estimate:
-        """Krippendorff's alpha at the scale's level: the figure that verdicts go by."""
-        return self.statistics[f"alpha_{_level(scale)}"]
+    def alpha(self, scale: Scale, like: "Agreement | None" = None) -> Estimate:
+        """Krippendorff's alpha at the level that verdicts go by, or at another agreement's."""
+        return self.statistics[f"alpha_{_level(scale, (like or self).between_points)}"]
 
 
-def _level(scale: Scale) -> Level:
+def _level(scale: Scale, between_points: bool) -> Level:
+    """By equality or by rank, an expected grade of 4.99 would disagree with a 5."""
+    if between_points:
+        return "interval"
     return "nominal" if scale.level == "binary" else scale.level
 
 
@@ -134,7 +139,7 @@ def against_humans(ratings: Ratings, judge: str, resamples: int) -> Agreement:
     if obstacle := _too_few(rated, "a rating by both a human and the judge"):
         return _undefined(rated, obstacle)
     own, mismatch = rated.judges[judge], ratings.mismatches.get(judge, ratings.mismatches.get(None))
-    nearest = _nearest_points(rated, own)
+    nearest = nearest_points(rated, own)
     panel = _Panel(rated, np.concatenate([rated.value, nearest]), mismatch, resamples)
     beside, weights = nearest[rated.item], 1 / rated.counts[rated.item]
     panel.add_mean("agreement", np.bincount(rated.item, beside == rated.value) / rated.counts)
@@ -155,6 +160,7 @@ def against_humans(ratings: Ratings, judge: str, resamples: int) -> Agreement:
         icc_design="The judge and the mean human are two raters of the same items, and an offset "
         "between them counts as disagreement. Items that lack either rating are left out.",
         confusion=panel.confusion(rated.value, beside),
+        between_points=nearest is not own,
     )
     if len(weights) > len(own) and not (mismatch or rated.scale.categories):
         found = replace(found, icc_single=panel.single_icc(own[rated.item]))
@@ -163,13 +169,17 @@ def against_humans(ratings: Ratings, judge: str, resamples: int) -> Agreement:
     )
 
 
-def alpha_against_humans(rated: Ratings, judge: str) -> Weighted:
-    """The alpha that verdicts go by, from a weight for each item. All have both ratings."""
-    own, level = rated.judges[judge], _level(rated.scale)
-    own = _nearest_points(rated, own) if level == "nominal" else own
-    makers, pool = _of_pairs(rated.value, own[rated.item])
-    alpha = makers[f"alpha_{level}"]()
-    return lambda weights: alpha(pool((weights / rated.counts)[rated.item]))
+def alphas_against_humans(rated: Ratings, judges: Sequence[str]) -> Iterator[Weighted]:
+    """At one level, and each from a weight for each item. All items have all their ratings."""
+    each = [rated.judges[judge] for judge in judges]
+    level = _level(rated.scale, any(nearest_points(rated, own) is not own for own in each))
+
+    def alpha(own: Floats) -> Weighted:
+        makers, pool = _of_pairs(rated.value, own[rated.item])
+        of_cells = makers[f"alpha_{level}"]()
+        return lambda weights: of_cells(pool((weights / rated.counts)[rated.item]))
+
+    return map(alpha, each)
 
 
 def _of_pairs(
@@ -182,22 +192,22 @@ def _of_pairs(
     return _reliabilities(pairs) | kappas, totals
 
 
-def _nearest_points(rated: Ratings, own: Floats) -> Floats:
-    """An expected grade lies between the points of the scale, and could never equal a rating."""
+def nearest_points(rated: Ratings, own: Floats) -> Floats:
+    """The same array, unless some of a judge's ratings lie between the points of the scale."""
     scale, points = rated.scale, np.unique(rated.value)
     if scale.points:
         points = np.subtract(scale.points, scale.points[0]) / (scale.points[-1] - scale.points[0])
     elif scale.level == "binary":
         points = np.array([0.0, 1.0])
     elif scale.level == "ordinal" and not (points % 1).any():
-        points = np.unique(np.append(points, np.round(own)))
+        points = np.unique(np.append(points, np.round(own[~np.isnan(own)])))
     else:
         return own
     is_between = ~np.isin(own, points) & (points[0] < own) & (own < points[-1])
-    if is_between.mean() <= 0.5 and len(np.unique(own)) <= MAX_ORDINAL_LEVELS:
+    if not is_between.any():
         return own
-    nearest = points[np.searchsorted((points[:-1] + points[1:]) / 2, own, side="right")]
-    return np.where(is_between, nearest, own)
+    middles = (points[:-1] + points[1:]) / 2
+    return np.where(is_between & ~np.isin(own, middles), points[np.searchsorted(middles, own)], own)
 
 
 def _mindful_of_variety(found: Agreement, items: Codes, values: Floats) -> Agreement:

@@ -16,7 +16,7 @@ RESAMPLES = 400
 LENGTH, SELF = "length", "self-preference"
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@dataclass(frozen=True, slots=True)
 class Bias:
     """The judge's favour for the longer half of the replies, or for its own, over the others."""
 
@@ -25,13 +25,17 @@ class Bias:
     """How much further above the humans it rates them."""
     at_equal_rating: Estimate
     """How much higher it rates them, where the humans gave the same rating."""
+    at_equal_verdict: Estimate
+    """How much lower the humans rate them, where the judge gave the same rating."""
+
+    @property
+    def figures(self) -> tuple[Estimate, ...]:
+        return self.beyond_humans, self.at_equal_rating, self.at_equal_verdict
 
     @property
     def sign(self) -> int:
-        """1 or -1 if both figures show it. Either alone can come from noisy ratings."""
-        ends = [
-            x for one in (self.beyond_humans, self.at_equal_rating) for x in (one.low, one.high)
-        ]
+        """1 or -1 if all figures show it. Noise in the judge or in the humans moves only some."""
+        ends = [end for one in self.figures for end in (one.low, one.high)]
         signs = {int(np.sign(end or 0)) for end in ends}
         return signs.pop() if len(signs) == 1 else 0
 
@@ -50,11 +54,10 @@ def biases(ratings: Ratings, judge: str) -> Iterator[Bias]:
             statistics = [
                 _coefficient(scores[kept] - human[kept], marked[kept]),
                 _coefficient(scores[kept], marked[kept], human[kept]),
+                _coefficient(-human[kept], marked[kept], scores[kept]),
             ]
-            beyond, equal = bootstrap.estimates(
-                statistics, ratings.groups[kept], max_resamples=RESAMPLES
-            )
-            yield Bias(name=name, beyond_humans=beyond, at_equal_rating=equal)
+            found = bootstrap.estimates(statistics, ratings.groups[kept], max_resamples=RESAMPLES)
+            yield Bias(name, *found)
 
 
 def _coefficient(outcome: Floats, marked: Mask, *held_equal: Floats) -> Weighted:

@@ -9,7 +9,8 @@ import numpy as np
 from mfmeval.analysis.contrasts import FEW
 from mfmeval.analysis.evidence import Evidence
 from mfmeval.analysis.verdict import decide
-from mfmeval.auditing.agreement import MIN_ITEMS, alpha_against_humans
+from mfmeval.auditing.agreement import MIN_ITEMS, alphas_against_humans
+from mfmeval.auditing.judge_audit import telling_part
 from mfmeval.auditing.ratings import Ratings
 from mfmeval.core.metric import Estimate
 from mfmeval.stats import jackknife
@@ -21,7 +22,9 @@ class JudgePair:
     first: str
     second: str
     difference: Estimate
-    """The second one's alpha minus the first one's, on the labelled items that both rated."""
+    """The second one's alpha minus the first one's, on the labelled items that both rated.
+
+    Like their verdicts, it is about those that the rules cannot decide, if one rated others too."""
     p: float | None
     p_holm: float | None
     better: str | None
@@ -51,10 +54,11 @@ def judge_pairs(ratings: Ratings, judges: Sequence[str]) -> list[JudgePair]:
 
 
 def _test(ratings: Ratings, first: str, second: str) -> Difference:
+    ratings = min((telling_part(ratings, x) for x in (first, second)), key=lambda x: len(x.ids))
     both = ~np.isnan(ratings.judges[first] + ratings.judges[second])
     rated = ratings.part(np.flatnonzero(both & (ratings.counts > 0)))
     if len(rated.ids) < MIN_ITEMS:
         return Difference(Estimate(None))
     differing = len(np.unique(rated.groups[rated.judges[first] != rated.judges[second]]))
-    alphas = (alpha_against_humans(rated, judge) for judge in (first, second))
+    alphas = alphas_against_humans(rated, (first, second))
     return jackknife.difference(next(alphas), next(alphas), rated.groups, differing, (-1.0, 1.0))

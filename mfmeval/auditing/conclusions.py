@@ -46,12 +46,20 @@ def with_verdict(judge: JudgeAudit, ratings: Ratings) -> JudgeAudit:
         sentences.append(_remedy(ahead, "more label", " of such replies" * bool(where)))
         judge = replace(judge, labels_needed=ahead.labels)
     if judge.ceiling:
-        own, best = judge.ceiling.judge.alpha(scale), judge.ceiling.humans.alpha(scale)
+        own, best = (
+            judge.ceiling.judge.alpha(scale),
+            judge.ceiling.humans.alpha(scale, judge.ceiling.judge),
+        )
         if own.high is not None and best.low is not None and own.high < best.low:
             sentences.append("It is below their agreement with each other, on the same items.")
     sentences += _offset(found.statistics["bias"], scale)
     sentences += [_bias(bias, scale) for bias in judge.biases if bias.sign]
-    sentences += _fitness(judge.alt_test)
+    if judge.unrated and judge.agreement.items:
+        sentences.append(
+            f"This leaves out {count(judge.unrated, 'labelled item')} that it gave no rating."
+        )
+    if judge.unrated <= TOLERATED_FAILURES * judge.agreement.items or not judge.alt_test.passed:
+        sentences += _fitness(judge.alt_test)
     if where and overall.value is not None:
         sentences.append(f"With the items that the rules decide, its alpha is {_figure(overall)}.")
     return replace(judge, verdict=" ".join(sentences))
@@ -91,13 +99,11 @@ def _remedy(ahead: Outlook, noun: str, of_what: str) -> str:
             f"More labels cannot settle it: a verdict takes {MIN_GROUPS} groups, and the suite has "
             f"too few ({ahead.groups})."
         )
-    left = (
-        f"the {count(ahead.unlabelled, 'item')} left would not do"
-        if ahead.unlabelled
-        else "no item is left"
-    )
+    if not ahead.unlabelled:
+        return "More labels cannot settle it, since every item has one. It takes more groups."
     return (
-        f"More labels cannot be expected to settle it: {left}, so it takes cases in further groups."
+        f"If it stays at that, labels for the {count(ahead.unlabelled, 'item')} left cannot settle "
+        f"it: the suite has too few groups ({ahead.groups:,})."
     )
 
 

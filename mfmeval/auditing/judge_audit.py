@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from mfmeval.auditing.agreement import Agreement, against_humans, among_humans
+from mfmeval.auditing.agreement import Agreement, against_humans, among_humans, nearest_points
 from mfmeval.auditing.biases import Bias, biases
 from mfmeval.auditing.disagreements import Disagreement, worst
 from mfmeval.auditing.ratings import Ratings
@@ -47,6 +47,8 @@ class JudgeAudit:
     alternative-annotator test and the ceiling are then about these."""
     ceiling: Ceiling | None = None
     biases: tuple[Bias, ...] = ()
+    unrated: int = 0
+    """The labelled items that it should have rated, and did not."""
     labels_needed: int | None = None
     """About how many more would settle an open verdict, if more could."""
 
@@ -86,8 +88,16 @@ def audit_judge(
         current=name not in ratings.earlier,
         undecided=undecided,
         ceiling=_ceiling(telling, name, undecided or agreement, humans, overall),
-        biases=tuple(biases(ratings, name)) if has_biases else (),
+        biases=tuple(biases(telling, name)) if has_biases else (),
+        unrated=_unrated(ratings, name),
     )
+
+
+def _unrated(ratings: Ratings, judge: str) -> int:
+    lacking = np.isnan(ratings.judges[judge]) & (ratings.counts > 0)
+    if ratings.unjudged is not None:
+        lacking &= ratings.unjudged
+    return int(lacking.sum()) if is_judge(judge) and judge not in ratings.earlier else 0
 
 
 def _ceiling(
@@ -109,7 +119,7 @@ def _alt_test(ratings: Ratings, judge: str, epsilon: float) -> AltTest:
         return AltTest(epsilon, note="undefined, because the scales do not match")
     if not ratings.identified:
         return AltTest(epsilon, note="undefined, because the raters are not named")
-    own, nominal = ratings.judges[judge], ratings.scale.level == "nominal"
+    own, nominal = nearest_points(ratings, ratings.judges[judge]), ratings.scale.level == "nominal"
 
     def tested(scores: Floats) -> AltTest:
         given = (ratings.item, ratings.rater, ratings.value, scores, ratings.groups)

@@ -1,9 +1,9 @@
 """Reads the labels of a run's replies from a filled sheet, Label Studio's export or any table."""
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import replace
-from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -15,59 +15,110 @@ from mfmeval.auditing.blind import Sampler, make_label
 from mfmeval.auditing.rating_cells import read_ratings, text_of, tidy, word_of
 from mfmeval.auditing.rating_words import TRUTH
 from mfmeval.auditing.ratings_table import RATER_COLUMNS
-from mfmeval.auditing.sheet import PRINTED_SCALE, points_of
-from mfmeval.core.errors import InputError, read_each
+from mfmeval.auditing.sheet import PRINTED_SCALE, criteria_of, points_of
+from mfmeval.core.errors import InputError, log, read_each
 from mfmeval.core.metric import Floats
 from mfmeval.files.cells import from_text_cell
 from mfmeval.files.tables import Table, read_table
 from mfmeval.scoring.rubric import DEFAULT_RUBRIC, Rubric, load_rubric
-from mfmeval.store.records import Label
+from mfmeval.store.records import Label, rubric_family
 from mfmeval.store.run_store import RunStore
+from mfmeval.text.numbers import listed
 
-RATING_COLUMNS = ("rating", "human", "human_score", "label", "score", "grade")
+RATING_COLUMNS = ("rating", "human", "human_score", "grade", "label", "score")
+NOTE_COLUMNS = ("note", "notes", "comment", "comments")
 
-_KNOWN = (*reply_finder.COLUMNS, "note", "criteria", "scale", *RATER_COLUMNS, *RATING_COLUMNS)
-_UNNAMED = "that it was rated by"
+_KNOWN = (
+    *reply_finder.COLUMNS,
+    "criteria",
+    "scale",
+    "rubric",
+    *NOTE_COLUMNS,
+    *RATER_COLUMNS,
+    *RATING_COLUMNS,
+)
+_UNNAMED = "unknown"
 
 
-def read_labels(store: RunStore, path: Path, rater: str, rubric: str | None = None) -> list[Label]:
-    """`rater` gave those whose row names nobody. A label with no value is a skip.
+def read_labels(
+    store: RunStore, path: Path, rater: str | None, rubric: str | None = None
+) -> list[Label]:
+    """`rater` gave those of a file that names nobody. A label with no value is a skip.
 
-    `rubric` is the one that the raters had, if the file does not say and it is not the run's.
+    `rubric` is the one that the raters had, whatever the file or the run says.
     """
     table = label_studio.flattened(read_table(path, optional=_KNOWN))
-    column = _rating_column(table)
+    column, is_export = _rating_column(table), label_studio.is_export(table)
     cells = [_entered(row, column) for row in table.rows]
     ratings = read_ratings(cells, table.where, words=False).values
-    finder, sampler = reply_finder.ReplyFinder(store, table), Sampler(store, rubric)
+    finder, rubrics = reply_finder.ReplyFinder(store, table), _Rubrics(store, rubric)
     rater, given = _sole_rater(table) or rater, dict[tuple[str, str], float]()
-    unprinted: dict[Rubric, set[float]] = {}
-
-    @cache
-    def rubric_of(result_id: int) -> Rubric:
-        return sampler.rubric(store.case(result_id).case)
 
     def read(index: int) -> Label:
         row, rating = table.rows[index], float(ratings[index])
         (result_id, item, seed), name = finder.find(row), _rater(row) or rater
-        note, printed = from_text_cell(text_of(_entered(row, "note"))), _printed_scale(row)
-        own = _on_scale(rubric_of(result_id), printed, sampler)
-        if np.isnan(rating):
-            return make_label(item, own, name, None, seed, note)
-        point = _point(rating, word_of(text_of(cells[index])), own)
-        if given.setdefault((name, item), point) != point:
-            raise InputError(f"{name} gives this reply a second, different rating.")
-        if not (printed or rubric):
-            unprinted.setdefault(own, set()).add(point)
-        return make_label(item, own, name, point, seed, note)
+        if name is None:
+            raise InputError("the row names no rater. Give one, or add a column rater.")
+        own, point = rubrics.of(row, result_id), None
+        if not np.isnan(rating):
+            point = _point(rating, word_of(text_of(cells[index])), own)
+            rubrics.note(row, own, point)
+            # In Label Studio, a rater may go back to a task.
+            if given.setdefault((name, item), point) != point and not is_export:
+                raise InputError(f"the rater {name} gives this reply a second, different rating.")
+        notes = (from_text_cell(text_of(_entered(row, name))) for name in NOTE_COLUMNS)
+        return make_label(item, own, name, point, seed, " ".join(filter(None, notes)))
 
     labels = read_each(((table.where(i), i) for i in _rated_or_skipped(table, ratings)), read)
-    had = [
-        *sampler.stored.values(),
-        *[load_rubric(DEFAULT_RUBRIC)] * any(x.seed is not None for x in labels),
-    ]
-    _refuse_doubtful_scale(path, unprinted, had)
+    rubrics.refuse_doubtful_scale(path, is_sheet=any(x.seed is not None for x in labels))
+    finder.check_replies()
     return [x for x in labels if x.value is not None or (x.rater, x.item) not in given]
+
+
+class _Rubrics:
+    """The rubric that each row was rated by, which need not be the run's present one."""
+
+    def __init__(self, store: RunStore, named: str | None) -> None:
+        self._store, self._sampler, self._is_named = store, Sampler(store, named), bool(named)
+        self._had = [*reversed(self._sampler.stored.values()), load_rubric(DEFAULT_RUBRIC)]
+        self._assumed: dict[Rubric, set[float]] = {}
+
+    def of(self, row: Mapping[str, Any], result_id: int) -> Rubric:
+        case = self._store.case(result_id).case
+        present = self._sampler.rubric(case)
+        if self._is_named or (scale := _printed_scale(row)) is None:
+            return present
+        fitting = [x for x in (present, *self._had) if points_of(x.scale) == points_of(scale)]
+        name, criteria = text_of(row.get("rubric")), tidy(text_of(row.get("criteria")))
+        for rubric in fitting:
+            with suppress(InputError):  # another case's rubric may not suit this one
+                if (
+                    rubric_family(rubric.name) == name
+                    or tidy(criteria_of(rubric, case)) == criteria
+                ):
+                    return rubric
+        return (
+            fitting[0]
+            if fitting and not name
+            else replace(present, name=name or _UNNAMED, scale=scale)
+        )
+
+    def note(self, row: Mapping[str, Any], rubric: Rubric, point: float) -> None:
+        if not (self._is_named or _printed_scale(row)):
+            self._assumed.setdefault(rubric, set()).add(point)
+
+    def refuse_doubtful_scale(self, path: Path, *, is_sheet: bool) -> None:
+        """Ratings that fit a scale which the run had before, and mean something else on it."""
+        others = [x for x in self._had[: None if is_sheet else -1] if x not in self._assumed]
+        for rubric, points in self._assumed.items():
+            for other in (x for x in others if points <= set(x.scale)):
+                if any(other.value(point) != rubric.value(point) for point in points):
+                    ours, theirs = points_of(rubric.scale), points_of(other.scale)
+                    raise InputError(
+                        f"{path} does not say which scale its ratings are on, and they fit both "
+                        f"{ours} and {theirs}, which the run has had. Add a column scale, with "
+                        f"cells like [{ours}]."
+                    )
 
 
 def _entered(row: Mapping[str, Any], column: str) -> Any:
@@ -79,12 +130,22 @@ def _rating_column(table: Table) -> str:
         return any(text_of(_entered(row, column)) for row in table.rows)
 
     named = [name for name in RATING_COLUMNS if name in table.columns]
+    if table.first_column(["judge_score", "rule_score"]):  # the run's own rows, exported
+        named = [name for name in named if name != "score"]
     if not label_studio.is_export(table):
         if not named:
             raise table.lacks("it needs the columns rating and item or case_id.")
-        if not is_filled(named[0]):
+        filled = list(filter(is_filled, named))
+        if not filled or filled[0] not in (named[0], "grade"):
             raise InputError(f"{table.path}: the column {named[0]!r} is empty. Fill it in first.")
-        return named[0]
+        if filled[1:]:
+            log.warning(
+                "Warning: %s: the ratings are read from %r, and not from %s.",
+                table.path,
+                filled[0],
+                listed(list(map(repr, filled[1:])), "or"),
+            )
+        return filled[0]
     # The tasks' own data come back too, and may hold an automatic score under such a name.
     controls = [
         x for x in table.columns if any(label_studio.holds_a_control(r.get(x)) for r in table.rows)
@@ -114,24 +175,19 @@ def _rated_or_skipped(table: Table, ratings: Floats) -> Iterator[int]:
 def _printed_scale(row: Mapping[str, Any]) -> tuple[float, ...] | None:
     """As a sheet prints it in its criteria, or an export of labels in a column of its own."""
     found = PRINTED_SCALE.match(text_of(row.get("criteria")))
-    if not (text := f"[{found[1]}]" if found else text_of(row.get("scale"))):
+    if not (text := text_of(row.get("scale")) or (f"[{found[1]}]" if found else "")):
         return None
     try:
         points = tuple(map(float, json.loads(text)))
     except (ValueError, TypeError, RecursionError):
         points = ()
-    if not (len(set(points)) == len(points) > 1 and np.isfinite(points).all()):
+    if not (
+        len(set(np.sign(np.diff(points))) - {0}) == 1
+        and len(set(points)) == len(points)
+        and np.isfinite(points).all()
+    ):
         raise InputError("the scale should list its points from worst to best, as in [1, 2, 3].")
     return points
-
-
-def _on_scale(present: Rubric, scale: Sequence[float] | None, sampler: Sampler) -> Rubric:
-    """The rubric as it was when the sheet was printed, as far as its scale tells."""
-    if scale is None or points_of(scale) == points_of(present.scale):
-        return present
-    had = (*reversed(sampler.stored.values()), load_rubric(DEFAULT_RUBRIC))
-    unnamed = replace(present, name=_UNNAMED, scale=tuple(scale))
-    return next((x for x in had if points_of(x.scale) == points_of(scale)), unnamed)
 
 
 def _point(rating: float, word: str, rubric: Rubric) -> float:
@@ -148,22 +204,9 @@ def _point(rating: float, word: str, rubric: Rubric) -> float:
     return point
 
 
-def _refuse_doubtful_scale(
-    path: Path, ratings: Mapping[Rubric, set[float]], had: Sequence[Rubric]
-) -> None:
-    """Ratings that fit a scale which the run had before, and would mean something else on it."""
-    for rubric, points in ratings.items():
-        for other in (x for x in had if x not in ratings and points <= set(x.scale)):
-            if any(other.value(point) != rubric.value(point) for point in points):
-                raise InputError(
-                    f"{path} does not say which scale its ratings are on, and they fit both "
-                    f"{points_of(rubric.scale)} and {points_of(other.scale)}, which the run has "
-                    f"had. Add a column scale, with cells like [{points_of(rubric.scale)}]."
-                )
-
-
 def _rater(row: Mapping[str, Any]) -> str:
-    names = (tidy(from_text_cell(text_of(row.get(name)))) for name in RATER_COLUMNS)
+    columns = ("annotator",) if "annotation_id" in row else RATER_COLUMNS
+    names = (tidy(from_text_cell(text_of(row.get(name)))) for name in columns)
     return next(filter(None, names), "")
 
 

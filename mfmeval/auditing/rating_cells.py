@@ -3,7 +3,9 @@
 import math
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
+from itertools import combinations
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,14 +15,18 @@ from mfmeval.auditing.rating_words import TRUTH, steps_of
 from mfmeval.core.errors import InputError, read_each
 from mfmeval.core.metric import Floats
 from mfmeval.files.cells import is_blank, is_missing, parse_number
+from mfmeval.stats.intervals import Codes
 
 MAX_CATEGORIES = 100
+_RAREST = 5
 
 # What raters type for an item that they skip.
 _SKIPPED = {"na", "n.a", "<na>", "-", "--", "?", "\N{EN DASH}", "\N{EM DASH}"}
 _DECIMAL = re.compile(r"-?[0-9]{1,15}(?:\.[0-9]{1,30})?")  # nearly every cell, and quick to read
 _NUMBER_LIKE = re.compile(r"[-+\N{MINUS SIGN}'=#]?[.,]?\d|[#=\[{]|[-+]?inf(?:inity)?\Z")
-_WITH_MEANING = re.compile(r"(\d{1,3})(?: stars?| ?[-:=\N{EN DASH}(] ?(?!or\b|to\b)[^\W\d][^\d]*)")
+_WITH_MEANING = re.compile(
+    r"(-?\d{1,3})(?: stars?| ?[-:=\N{EN DASH}(] ?(?!or\b|to\b)[^\W\d][^\d]*)"
+)
 """Such as "5 - excellent"."""
 
 
@@ -66,6 +72,11 @@ def read_ratings(cells: Sequence[Any], where: Callable[[int], str], *, words: bo
     names, steps = tuple[str, ...](), dict[str, float]()
     if words and given - {*TRUTH, "none"} and not has_numbers:
         steps = steps_of(given)
+        if not steps and (odd := _odd_word(given, said, codes)) is not None:
+            raise InputError(
+                f"{where(odd)}: {text_of(cells[odd])[:40]!r} is no step of the scale that the "
+                "other ratings are on. Correct it, or leave it empty."
+            )
         names = () if steps else tuple(sorted(given))
         if len(names) > MAX_CATEGORIES:
             raise InputError(
@@ -82,6 +93,19 @@ def read_ratings(cells: Sequence[Any], where: Callable[[int], str], *, words: bo
     )
     is_truth = np.isin(codes, [code for code in unread if said[code] in truth])
     return Cells(values[codes], names, steps, is_truth)
+
+
+def _odd_word(given: set[str], said: Mapping[int, str], codes: Codes) -> int | None:
+    """The first cell with one of a few stray words, without which the rest are a known scale."""
+    times = Counter[str]()
+    for code, size in enumerate(np.bincount(codes).tolist()):
+        times[said.get(code, "")] += size
+    words = sorted(given, key=lambda word: (times[word], word))
+    for strays in (own for size in (1, 2) for own in combinations(words[:_RAREST], size)):
+        is_rare = sum(times[word] for word in strays) <= 0.1 * sum(times[word] for word in given)
+        if is_rare and len(rest := given.difference(strays)) > 2 and steps_of(rest):
+            return int(np.isin(codes, [code for code in said if said[code] in strays]).argmax())
+    return None
 
 
 def _number(text: str) -> float:

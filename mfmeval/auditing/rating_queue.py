@@ -29,8 +29,9 @@ class Position:
 
     @property
     def last(self) -> Label | None:
-        """What an undo would take back."""
-        return next(reversed(self.done.values()), None)
+        """What an undo would take back. It is one that then comes up next."""
+        before = set(self.items[: self.items.index(self.item)] if self.item else self.items)
+        return next((x for x in reversed(self.done.values()) if x.item in before), None)
 
     @property
     def reached(self) -> list[str]:
@@ -71,11 +72,12 @@ class RatingQueue:
     def rate(self, item: str, rating: float | None, note: str, seen: int | None = None) -> None:
         """Store a rating, or a skip for None, before returning. A skip leaves a rating as it is."""
         with self._store.database.transaction():
-            held = self._done().get(item)
-            if held and (rating is None or (held.raw, held.note) == (rating, note)):
+            held, rubric = self._done().get(item), self.show(item).rubric
+            if held and (
+                rating is None or (held.raw, held.note, held.scale) == (rating, note, rubric.scale)
+            ):
                 return
             self._check(item, seen)
-            rubric = self.show(item).rubric
             self._store.add_labels([make_label(item, rubric, self.rater, rating, self._seed, note)])
 
     def undo(self, item: str, seen: int | None = None) -> None:

@@ -96,6 +96,8 @@ class Ratings:
     """The judges, or judges by a rubric, that a run no longer uses."""
     undecided: Mask | None = None
     """In a run, the items that the rules cannot decide."""
+    unjudged: Mask | None = None
+    """In a run, the items that wait for a verdict."""
     lengths: "Floats | None" = None
     """Of the labelled items' replies, in characters."""
     own_replies: Mapping[str, Mask] = field(default_factory=dict)
@@ -132,8 +134,9 @@ class Ratings:
             slices={},
             populations=(),
             undecided=None,
-            lengths=None,
-            own_replies={},
+            unjudged=None,
+            lengths=None if self.lengths is None else self.lengths[items],
+            own_replies={name: own[items] for name, own in self.own_replies.items()},
         )
 
 

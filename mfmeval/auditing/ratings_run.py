@@ -3,33 +3,36 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from mfmeval.analysis import metrics, raters, sampling
-from mfmeval.analysis.labels import PICKED
+from mfmeval.analysis.labels import PICKED, of_present_rubrics, stale
 from mfmeval.analysis.raters import RaterChoice
 from mfmeval.analysis.sampling import VariantLabels
 from mfmeval.auditing import label_files, run_judges
 from mfmeval.auditing.blind import Sampler
 from mfmeval.auditing.correction import VARIANT
 from mfmeval.auditing.ratings import Population, Ratings, Scale
-from mfmeval.core.errors import InputError, unknown
+from mfmeval.core.errors import InputError, log, unknown
 from mfmeval.core.metric import Floats
 from mfmeval.core.request import Reply
+from mfmeval.core.results import Status
 from mfmeval.files.paths import user_path
 from mfmeval.stats import ppi
 from mfmeval.stats.intervals import Codes
 from mfmeval.stats.labelled import Mask
+from mfmeval.store.records import Label
 from mfmeval.store.run_store import RunStore
 from mfmeval.text.numbers import count, listed
 from mfmeval.text.spec import named_file, without_encoding
 
 _COLUMNS = (
     *("result_id", "case_id", "item", "kind", "group", "tags", "variant", "model"),
-    *("score", "rule_score", "decided", "judge", "rubric"),
+    *("score", "rule_score", "decided", "status", "judge", "rubric"),
 )
 
 
@@ -46,7 +49,10 @@ def read_run_ratings(
     index = pd.Index(items["item"])
     item_of = index.get_indexer(pd.Index(rows["item"]))
     every_label, skips = _labels(store, sheets, choice)
-    labels = every_label[every_label["item"].isin(index)]
+    present = every_label[every_label["item"].isin(index)]
+    labels, left_out = of_present_rubrics(present, rows)
+    if labels.empty:  # labels by any rubric can audit a judge
+        labels, left_out = present, []
     item, (rater, names) = (
         index.get_indexer(pd.Index(labels["item"])),
         pd.factorize(labels["rater"]),
@@ -55,7 +61,12 @@ def read_run_ratings(
         run_judges.verdicts(store, rows),
         sampling.labels_by_variant(rows, labels, skips),
     )
-    doubts = [*_of_samples(samples), *_left_out(every_row, every_label, labels)]
+    doubts = [
+        *_of_samples(samples),
+        *stale(len(every_label) - len(present)),
+        *left_out,
+        *_unanswered(every_row),
+    ]
     return Ratings(
         ids=items["case_id"].to_numpy(),
         groups=pd.factorize(items["group"], sort=True)[0],
@@ -77,6 +88,7 @@ def read_run_ratings(
         warnings=(*doubts, *run_judges.other_rubrics(store, labels, verdicts)),
         earlier=frozenset(verdicts["name"]) - set(verdicts["name"][verdicts["current"]]),
         undecided=~items["decided"].to_numpy(bool),
+        unjudged=np.asarray(index.isin(rows["item"][rows["status"] == Status.UNJUDGED])),
         lengths=_lengths(store, items, np.unique(item)),
         own_replies=run_judges.own_replies(store, rows, index, verdicts),
         describe=partial(_describe, store, items, labels, verdicts),
@@ -94,10 +106,22 @@ def _labels(
         with named_file(spec) as path:
             is_unique = sum(paths[other].stem == path.stem for other in distinct) == 1
             labels = label_files.read_labels(store, path, path.stem if is_unique else str(path))
+        _warn_if_stored(found[0], labels, path)
         skips |= {label.item for label in labels if label.value is None}
         found.append(pd.DataFrame(asdict(label) for label in labels if label.value is not None))
     together = pd.concat([own for own in found if len(own)] or found, ignore_index=True)
     return raters.counted(together, choice.names(set(together["rater"])) if choice else None), skips
+
+
+def _warn_if_stored(stored: pd.DataFrame, labels: Sequence[Label], path: Path) -> None:
+    given = {(x.item, x.value) for x in labels if x.value is not None}
+    for name, own in stored.groupby("rater"):
+        if name != labels[0].rater and given == set(zip(own["item"], own["value"], strict=True)):
+            log.warning(
+                "Warning: %s holds just the labels that the run has from %s. If it was imported, "
+                "leave out --labels, or it counts as a second rater who always agrees.",
+                *(path, name),
+            )
 
 
 def _scale(labels: pd.DataFrame) -> Scale:
@@ -186,11 +210,6 @@ def _of_samples(samples: Mapping[str, VariantLabels]) -> Iterator[str]:
         )
 
 
-def _left_out(rows: pd.DataFrame, every: pd.DataFrame, labels: pd.DataFrame) -> Iterator[str]:
-    if stale := len(every) - len(labels):
-        yield (
-            f"{stale:,} of the labels are left out: their cases have been edited since, or the "
-            "rater was shown another question than the model answered."
-        )
+def _unanswered(rows: pd.DataFrame) -> Iterator[str]:
     if unanswered := int(rows["item"].isna().sum()):
         yield f"The corrected scores leave out {count(unanswered, 'row')} with no reply."

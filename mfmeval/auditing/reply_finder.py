@@ -15,6 +15,7 @@ from mfmeval.core.request import Reply
 from mfmeval.files.tables import Table
 from mfmeval.store import search
 from mfmeval.store.run_store import RunStore
+from mfmeval.text.numbers import count
 
 VARIANT_COLUMNS = ("variant", "model", "prompt", "repeat")
 COLUMNS = ("item", "case_id", "id", "question", "reply", *VARIANT_COLUMNS)
@@ -37,11 +38,38 @@ class ReplyFinder:
         self._store, self._cells = store, {name: rows[name].to_numpy() for name in rows.columns}
         self._by_item = dict(zip(rows["item"], rows["result_id"], strict=True))
         self._by_case = rows.groupby("case_id").indices
+        self._path, self._quoted = table.path, list[tuple[int, str]]()
         self._named: dict[str, dict[str, set[str]]] = {}
         if not table.first_column(["item", "case_id"]):
             self._named = self._other_names(table)
 
     def find(self, row: Mapping[str, Any]) -> Found:
+        found = self._find(row)
+        if text := _letters(text_of(row.get("reply"))):
+            self._quoted.append((found.result_id, text))
+        return found
+
+    def check_replies(self) -> None:
+        """That the rows found so far quote the replies which they name, where they quote any."""
+        own = self._store.results(result_ids=[x for x, _ in self._quoted], columns=["reply"])
+        pairs = zip(self._quoted, own["reply"], strict=True)
+        if not (other := [x for (_, x), reply in pairs if x not in _forms(reply)]):
+            return
+        every = {
+            x
+            for reply in self._store.results(columns=["reply"])["reply"].unique()
+            for x in _forms(reply)
+        }
+        problem = (
+            f"{self._path}: the column reply is not the run's reply in {count(len(other), 'row')}"
+        )
+        if every.intersection(other):
+            raise InputError(
+                f"{problem}, but another of its replies. Were its columns sorted apart?"
+            )
+        log.warning("Warning: %s. Check that the ratings are of this run.", problem)
+
+    def _find(self, row: Mapping[str, Any]) -> Found:
         item = text_of(row.get("item"))
         if (key := KEY.fullmatch(item.lower())) and item not in self._by_case:
             if key[2] not in self._by_item:
@@ -113,6 +141,15 @@ class ReplyFinder:
                 f"the run has {'several cases' if ids else 'no case'} with {named}.{remedy}"
             )
         return next(iter(ids))
+
+
+def _letters(text: str) -> str:
+    """What a spreadsheet leaves as it is, whatever it does to signs, accents and long cells."""
+    return re.sub("[^a-z]+", "", text[:2000].lower())[:200]
+
+
+def _forms(reply: str | None) -> set[str]:
+    return {_letters(reply or ""), _letters(Reply(reply or "").said)}
 
 
 def _of_file(text: str, files: Mapping[str, set[str]]) -> set[str]:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from mfmeval.core.metric import Floats
 from mfmeval.stats.labelled import Mask
-from mfmeval.store.records import is_superseded
+from mfmeval.store.records import is_superseded, rubric_family
 from mfmeval.store.run_store import RunStore
 
 FINAL_SCORE = "final score"
@@ -79,7 +79,7 @@ def other_rubrics(store: RunStore, labels: pd.DataFrame, given: pd.DataFrame) ->
     """A warning, if the current judges graded by other criteria or on another scale."""
 
     def family(name: str, scale: "list[float]") -> str:
-        return f"{re.split(r'[,@]', name)[0]} {list(map(float, scale))}"
+        return f"{rubric_family(name)} {list(map(float, scale))}"
 
     families = {x.name: family(x.name, x.settings["scale"]) for x in store.rubrics()}
     own = labels.assign(family=list(map(family, labels["rubric"], labels["scale"])))

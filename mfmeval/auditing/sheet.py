@@ -8,7 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from mfmeval.auditing.blind import BlindItem, Sampler, label_order
+from mfmeval.core.case import Case
 from mfmeval.files.cells import as_text_cell
+from mfmeval.scoring.rubric import Rubric
 from mfmeval.store.run_store import RunStore
 
 SHEET_ROWS, SHEET_SEED = 200, 0
@@ -31,10 +33,15 @@ def points_of(scale: Iterable[float]) -> str:
     return ", ".join(f"{point:g}" for point in scale)
 
 
+def criteria_of(rubric: Rubric, case: Case) -> str:
+    return safe_cell(f"Rate with one of {points_of(rubric.scale)}. {rubric.instructions(case)}")
+
+
 def write_sheet(store: RunStore, path: Path) -> Path:
-    """Write the first rows of `label_order` as .xlsx, or else as CSV."""
+    """Write the first rows of `label_order` as .xlsx or CSV. Labelled ones make it longer."""
     sampler, order = Sampler(store), label_order(store, SHEET_SEED)
-    shown = [sampler.show(i) for i in order["result_id"][:SHEET_ROWS].tolist()]
+    size = SHEET_ROWS + int(order["item"].isin(store.labels()["item"]).sum())
+    shown = [sampler.show(i) for i in order["result_id"][:size].tolist()]
     path.parent.mkdir(parents=True, exist_ok=True)
     if path.suffix.lower() == ".xlsx":
         _write_workbook(shown, path)
@@ -65,9 +72,8 @@ def _media(shown: BlindItem) -> list[str]:
 
 
 def _row(shown: BlindItem) -> Sequence[str]:
-    scale, instructions = points_of(shown.rubric.scale), shown.rubric.instructions(shown.case)
     texts = (shown.question, "\n".join(_media(shown)), "\nor: ".join(shown.reference), shown.reply)
-    criteria = safe_cell(f"Rate with one of {scale}. {instructions}")
+    criteria = criteria_of(shown.rubric, shown.case)
     return (key_of(shown.item, SHEET_SEED), *map(safe_cell, texts), "", "", "", criteria)
 
 

@@ -12,11 +12,11 @@ from mfmeval.auditing.sheet import key_of, points_of, safe_cell, write_rows
 from mfmeval.core.errors import InputError, log
 from mfmeval.files.text import warn_once_per_file
 from mfmeval.store import search
-from mfmeval.store.records import Label
+from mfmeval.store.records import Label, rubric_family
 from mfmeval.store.run_store import RunStore, open_run
 from mfmeval.text.spec import named_file
 
-_COLUMNS = ("item", "case_id", "variants", "rater", "rating", "scale", "value", "note", "created")
+_COLUMNS = ("item", "case_id", "variants", "rater", "rating", "scale", "rubric", "note", "created")
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,14 +40,12 @@ def import_labels(
 ) -> ImportedLabels:
     """Store the ratings of a filled sheet or of Label Studio's export in a run: all, or none.
 
-    `rater` gave them, unless the file names several. `rubric` is the one that the raters had, if
-    the file does not say and it is not the run's.
+    `rater` gave them, unless the file names who did. `rubric` is the one that the raters had, if
+    that is not the one which the file or the run says.
     """
     name = None if rater is None else rater_name(rater)
     with open_run(run) as store, named_file(file) as path:
-        labels = read_labels(store, path, name or path.stem, os.fspath(rubric) if rubric else None)
-        if name and len({label.rater for label in labels}) == 1:
-            labels = [replace(label, rater=name) for label in labels]
+        labels = read_labels(store, path, name, os.fspath(rubric) if rubric else None)
         labels = list({(label.rater, label.item): label for label in labels}.values())
         store.add_labels([])  # makes the store writable
         with store.database.transaction():
@@ -72,11 +70,15 @@ def _add(store: RunStore, labels: Sequence[Label]) -> ImportedLabels:
             seed = earlier.seed if label.seed is None else label.seed
             label = replace(label, seed=seed, note=label.note or earlier.note)
             changed += earlier.value not in (None, label.value)
-        if earlier is None or replace(label, rubric=earlier.rubric) != earlier:
+        if earlier is None or _in_essence(label) != _in_essence(earlier):
             new.append(label)
     store.add_labels(new)
     unchanged = sum(ratings.values()) - sum(label.value is not None for label in new)
     return ImportedLabels(ratings, changed, unchanged, skipped)
+
+
+def _in_essence(label: Label) -> Label:
+    return replace(label, rubric=rubric_family(label.rubric))
 
 
 def write_labels(store: RunStore, path: Path) -> None:
@@ -99,6 +101,6 @@ def _rows(store: RunStore) -> Iterator[Sequence[object]]:
         yield (
             key_of(x["item"], x["seed"]),
             *map(safe_cell, (own["case_id"], own["variant"], x["rater"])),
-            *(f"{x['raw']:g}", f"[{points_of(x['scale'])}]", x["value"]),
+            *(f"{x['raw']:g}", f"[{points_of(x['scale'])}]", safe_cell(rubric_family(x["rubric"]))),
             *(safe_cell(x["note"]), x["created"]),
         )

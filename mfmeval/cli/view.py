@@ -49,7 +49,10 @@ def view(
 )
 def label(
     run: Annotated[Path, typer.Argument(metavar="RUN", help="A run's folder.")],
-    rater: Annotated[str, option("NAME", "Your name. Give the same one again to resume.")],
+    rater: Annotated[
+        str,
+        option("NAME", "Your name. Give the same one again to resume. A file's own names stand."),
+    ],
     file: Annotated[
         Path | None,
         option(

@@ -101,9 +101,19 @@ def _agreements(
             raters[f"{judge.name}, {_UNDECIDED}"] = judge.undecided
     rows = [[rater, *_cells(own, names, found, notes)] for rater, own in raters.items()]
     header = ["Rater", "Items", *map(_TITLES.__getitem__, names)]
+    levels = [
+        f"For {x.name}, which rates between the scale's points, alpha is the interval one."
+        for x in found.judges
+        if x.agreement.between_points and "alpha" in names
+    ]
     forms = [*_icc_forms(raters), *_against_the_mean(found)] if "icc" in names else []
     return table(
-        title, header, rows if found.labelled else [], notes, more_notes=forms, folded=folded
+        title,
+        header,
+        rows if found.labelled else [],
+        notes,
+        more_notes=levels + forms,
+        folded=folded,
     )
 
 
@@ -165,7 +175,10 @@ def _ceilings(found: Audit, notes: Notes) -> list[Table]:
     for judge in found.judges:
         sizes = {found.humans.agreement.items, (judge.undecided or judge.agreement).items}
         if judge.ceiling and sizes != {judge.ceiling.humans.items} and not _is_rule(judge):
-            both = [x.figures(found.scale) for x in (judge.ceiling.judge, judge.ceiling.humans)]
+            both = [
+                x.figures(found.scale, judge.ceiling.judge)
+                for x in (judge.ceiling.judge, judge.ceiling.humans)
+            ]
             cells = [notes.cell(own[name]) for name in ("alpha", "icc") for own in both]
             rows.append([judge.name, count(judge.ceiling.humans.items), *cells])
     header = ["Judge", "Items", "Its alpha", "The humans' alpha", "Its ICC", "The humans' ICC"]
@@ -189,12 +202,18 @@ def _biases(found: Audit, notes: Notes) -> list[Table]:
     rows = [
         [
             *(judge.name, titles[x.name]),
-            *(notes.cell(own, signed=True) for own in (x.beyond_humans, x.at_equal_rating)),
+            *(notes.cell(own, signed=True) for own in x.figures),
         ]
         for judge in found.judges
         for x in judge.biases
     ]
-    header = ["Judge", "Replies", "More than the humans", "At equal human rating"]
+    header = [
+        "Judge",
+        "Replies",
+        "More than the humans",
+        "At equal human rating",
+        "At equal verdict",
+    ]
     return table("Favour for some replies", header, rows, notes, folded=True)
 
 

@@ -71,6 +71,9 @@ def build_report(
         "tags": _if_any("By tag", scores.by_tag(summary, notes)),
         "judges": _judges(store),
     }
+    if found["judges"] and (board := found["leaderboard"]):
+        automatic = "These are the automatic scores. Judges has them corrected by the human labels."
+        found["leaderboard"] = replace(board, sentences=[automatic])
     for section in kind_sections(store, rows, summary):
         name = slug(section.title)
         is_free = name and name not in (*found, "errors", "failures")

@@ -69,17 +69,14 @@ class _Column(NamedTuple):
             if (figure := self.figure(place)) and figure.worst is not None
             if PARTIAL not in (figure.note or "")
         }
+        if any(place.corrected for place in found.places):  # the automatic scores settle nothing
+            return set()
         if unlike or not found.direction_known or len(found.places) < 2:
             return set()
         highest = max(values.values(), default=0)
         top = [place for place in found.places if values.get(place.name) == highest]
         notes = (figure.note or "" for figure in map(self.figure, top) if figure)
-        is_overturned = any(x.against and x.against.corrected for x in top)
-        if (
-            any(FEWER_CASES in x for x in notes)
-            or WORSE in map(self.standing, top)
-            or is_overturned
-        ):
+        if any(FEWER_CASES in note for note in notes) or WORSE in map(self.standing, top):
             return set()
         return {place.name for place in top}
 
@@ -115,6 +112,10 @@ def _cell(found: Estimate | None, notes: Notes, *, percent: bool, signed: bool =
 def _scores(found: Comparison) -> _Table:
     notes, shown, factor = Notes(), _columns(found), found.rankings[0].factor
     header = [factor.capitalize(), *(x.title + " (%)" * x.ranking.is_share for x in shown)]
+    labelled = [one for one in found.rankings if any(place.corrected for place in one.places)]
+    header += [
+        rankings.titled(f"{rankings.CORRECTED} (%)", one, found.rankings) for one in labelled
+    ]
     rows, best = [list(map(_Cell, header))], [column.best() for column in shown]
     for name, label in _entrants(found).items():
         rows.append([_Cell(label)])
@@ -125,6 +126,9 @@ def _scores(found: Comparison) -> _Table:
             )
             dagger = DAGGER * bool(place and column.standing(place) == UNCLEAR)
             rows[-1].append(_Cell(cell.text + dagger, cell.small, name in bold))
+        for one in labelled:
+            place = _Column(one, None).place(name)
+            rows[-1].append(_cell(place.corrected if place else None, notes, percent=True))
     suites = [suite for one in found.rankings for suite in one.metrics]
     texts = {cell.text for row in rows for cell in row}
     tests = [x.against for one in found.rankings for x in one.places if x.against]
@@ -142,7 +146,8 @@ def _scores(found: Comparison) -> _Table:
             for x in found.rankings
             if x.graded_differently
         ),
-        *["The scores are not corrected by the human labels."] * any(x.corrected for x in tests),
+        *[f"{rankings.CORRECTED} is the score that human raters would have given."]
+        * bool(labelled),
         *of_labels(tests),
         *(*map(rankings.sizes, found.rankings), *found.notes, *notes.take()),
     ]
@@ -152,7 +157,13 @@ def _scores(found: Comparison) -> _Table:
 def _effects(found: Comparison, ranking: Ranking) -> _Table:
     notes, suites = Notes(), list(ranking.metrics)
     titles = [rankings.suite_title(ranking, suite) for suite in suites]
-    header = ["Effect", "Difference" + " (points)" * ranking.is_share, "Pairs", "Holm p"]
+    is_corrected = any(x.corrected for x in rankings.shown_effects(found, ranking))
+    header = [
+        "Effect",
+        ("Corrected difference" if is_corrected else "Difference") + " (points)" * ranking.is_share,
+        "Pairs",
+        "Holm p",
+    ]
     rows = [
         [
             _Cell(rankings.effect_title(ranking, x)),

@@ -72,7 +72,7 @@ async def judge_reply(
         reply = await ask(replace(posed.request, temperature=temperature), draw * TRIES + attempt)
         if reply.stop == "blocked":
             continue
-        said = _point_said(reply, posed, rubric.scale)
+        said = _point_said(reply, posed, rubric.scale, reply_text)
         expected = grade_words.expected_point(reply, posed.words, said) if posed.words else None
         if (point := said if expected is None else expected) is not None:
             is_lacking = rubric.probabilities and expected is None
@@ -80,10 +80,10 @@ async def judge_reply(
     return None
 
 
-def _point_said(reply: Reply, posed: Posed, scale: Sequence[float]) -> float | None:
+def _point_said(reply: Reply, posed: Posed, scale: Sequence[float], graded: str) -> float | None:
     """Small judges mark their own lines as quotations, after the prompt's example.
 
-    Such lines count if the others give no grade, and unless the request holds them.
+    Such lines count if the others give no grade, and unless they could be copies.
     """
     lines, complete = reply.said.splitlines(), reply.stop == "end" or bool(reply.probabilities)
     plain = "\n".join(line for line in lines if not line.startswith(">"))
@@ -91,7 +91,9 @@ def _point_said(reply: Reply, posed: Posed, scale: Sequence[float]) -> float | N
     if point is not None or grades(plain, scale):
         return point
     given = {_bare(line) for line in posed.request.text.splitlines()}
-    own = (x.lstrip("> ") for x in lines if not (x.startswith(">") and _bare(x) in given))
+    whole = _bare(graded)
+    copies = {x for x in lines if x.startswith(">") and (_bare(x) in given or _bare(x) in whole)}
+    own = (line.lstrip("> ") for line in lines if line not in copies)
     return posed.read("\n".join(own), complete=complete)
 
 
@@ -182,6 +184,10 @@ def _with_criteria(
         words=list(words),
     )
     echoes = {read_grade(reply_text, rubric.scale), *(grade.value for grade in planted)} - {None}
+    digits = grade_words.as_digits(rubric.scale) if words else {}
+    echoes |= {
+        point for x, point in digits.items() if grade_words.opens_with(reply_text, {x: point})
+    }
     labels = (label, *GRADE_LABELS)
     labelled = partial(read_grade, scale=rubric.scale, labels=labels, echoes=echoes)
     read = partial(_read_word, words=words, labelled=labelled) if words else labelled

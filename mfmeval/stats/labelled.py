@@ -20,7 +20,7 @@ CROWD = 50
 """Among more raters than this, their strictness is taken to average out."""
 FEWEST_GROUPS = 3
 
-_ALIKE = 0.9
+_ALIKE = 0.99
 """The correlation assumed of two ratings of an item. A wrong one costs precision, not bias."""
 
 
@@ -87,6 +87,21 @@ class Sample:
         return np.isin(np.arange(len(self.shares)), self.labels.skipped)
 
     @cached_property
+    def is_linked(self) -> bool:
+        """Whether each rater shares items with another, which shows how strict they are."""
+        labels = self.labels
+        shared = np.bincount(labels.item, minlength=len(self.shares))[labels.item] > 1
+        _, rater = np.unique(labels.rater, return_inverse=True)
+        return bool(
+            (np.bincount(rater, shared) >= np.minimum(np.bincount(rater), FEWEST_GROUPS)).all()
+        )
+
+    @property
+    def likeliest(self) -> Floats:
+        """Raters with no item in common may differ in their items as well as in strictness."""
+        return self.balanced if self.is_linked else self.human
+
+    @cached_property
     def balanced(self) -> Floats:
         """In place of `human`, values whose mean counts each rater alike, however many they rated.
 
@@ -95,6 +110,8 @@ class Sample:
         items, item, sizes = np.unique(self.labels.item, return_inverse=True, return_counts=True)
         _, rater, counts = np.unique(self.labels.rater, return_inverse=True, return_counts=True)
         if len(item) == len(items) * len(counts) or len(counts) > CROWD:
+            return self.human
+        if self.labelled.all() and not self.is_linked:  # nothing is left to estimate
             return self.human
         seen = np.zeros((len(items), len(counts)))
         np.add.at(seen, (item, rater), 1)
@@ -121,7 +138,7 @@ class Reading(NamedTuple):
 
 def likeliest(samples: Sequence[Sample], scale: Scale) -> list[Reading]:
     return [
-        Reading(x, x.balanced)
+        Reading(x, x.likeliest)
         if len(x.label_groups) >= FEWEST_GROUPS
         else Reading(x, np.where(x.labelled, x.human, x.guess(scale)))
         for x in samples

@@ -92,12 +92,12 @@ class _Fit(NamedTuple):
 def corrected_mean(sample: Sample, scale: Scale) -> Corrected:
     """Its shares sum to 1, and its ratings and automatic scores lie on the scale."""
     labels, n = int(sample.labelled.sum()), len(sample.shares)
-    if labels == n and sample.balanced is sample.human and np.ptp(sample.shares) < NOISE:
-        return Corrected(intervals.mean(sample.human, sample.groups, scale), labels, 0.0, 0)
+    if labels == n and np.ptp(sample.shares) < NOISE:
+        return Corrected(_of_all(sample, scale), labels, 0.0, 0)
     bare = Estimate(None, n=n, groups=len(np.unique(sample.groups)))
     if reason := too_few(sample) or ("every rating is the same" if scale[0] == scale[1] else None):
         return Corrected(replace(bare, note=f"undefined, because {reason}"), labels)
-    whole, likeliest = _by_group(sample, sample.shares), Reading(sample, sample.balanced)
+    whole, likeliest = _by_group(sample, sample.shares), Reading(sample, sample.likeliest)
     aided, unaided = (_fit([likeliest], scale, whole, aided=x) for x in (True, False))
     fits = (_fit(one, scale, whole) for one in labelled.extremes([sample], scale))
     ends = [end for fit in fits for end in intervals.interval(fit.centre, fit.spread)]
@@ -106,6 +106,19 @@ def corrected_mean(sample: Sample, scale: Scale) -> Corrected:
     saved = round(labels * ((unaided.spread.error / aided.spread.error) ** 2 - 1))
     weight = _best_weight(likeliest, sample.guess(scale))
     return Corrected(found, labels, weight, min(max(saved, 0), n - labels))
+
+
+def _of_all(sample: Sample, scale: Scale) -> Estimate:
+    """Every item is labelled, so only the raters' weights are in doubt."""
+    found, plain = (
+        intervals.mean(x, sample.groups, scale) for x in (sample.likeliest, sample.human)
+    )
+    ends = [x for own in (found, plain) for x in (own.low, own.high) if x is not None]
+    value, low, high = (
+        min(max(x, scale[0]), scale[1])
+        for x in (found.value or 0.0, min(ends, default=0), max(ends, default=0))
+    )
+    return replace(found, value=value, low=low, high=high) if ends else replace(found, value=value)
 
 
 def corrected_difference(

@@ -246,6 +246,11 @@ def is_superseded(name: str) -> bool:
     return bool(re.search(r"@\d+\Z", name))
 
 
+def rubric_family(name: str) -> str:
+    """What a rubric's name has in common with its other versions and options."""
+    return re.split("[,@]", name)[0]
+
+
 def storable(text: str) -> str:
     """The text without half surrogate pairs, which JSON allows and UTF-8 does not."""
     return text if text.isascii() else text.encode(errors="replace").decode()

@@ -174,10 +174,10 @@ def labels_by(store: RunStore, rater: str, item: str | None = None) -> list[Labe
 
 
 def standing_labels(store: RunStore, rater: str) -> dict[str, Label]:
-    """By item, in the order given. A label with no value undoes what stood, or else is a skip."""
+    """By item, in the order first given. One with no value undoes what stood, or is a skip."""
     standing: dict[str, Label] = {}
     for label in labels_by(store, rater):
-        if standing.pop(label.item, None) is None or label.value is not None:
+        if label.value is not None or standing.pop(label.item, None) is None:
             standing[label.item] = label
     return standing
 

@@ -23,8 +23,8 @@ _MAX_FORM_BYTES = 2**16
 _LETTERS = "abcdefghijklmopqrtvwxyz"
 """Without n, s and u, which are for note, skip and undo."""
 _STALE = (
-    "This page was out of date: you have since rated that reply in another tab or window. Nothing "
-    "was stored. To change that rating, step back to it."
+    "This page was out of date: you have rated that reply since it was shown. Nothing was "
+    "stored. To change that rating, step back to it."
 )
 _MEANING = re.compile(
     r"(?:^|(?<=[.;] ))[-* ]*(?:(?:score|grade|rating) )?(-?\d+(?:\.\d+)?)\**"
@@ -131,6 +131,8 @@ class _Rating:
             self._queue.rate(item, None, note, _version(form, "seen"))
         else:
             points = {str(point): point for point in self._queue.show(item).rubric.scale}
+            if form.get("scale", ",".join(points)) != ",".join(points):
+                raise HTTPException(409, "This address now has another rubric. Nothing was stored.")
             if form.get("rating") not in points:
                 raise HTTPException(400, f"A rating is one of {', '.join(points)}.")
             self._queue.rate(item, points[form["rating"]], note, _version(form, "seen"))

@@ -2,6 +2,7 @@
 
 import json
 import re
+from dataclasses import replace
 
 import pytest
 
@@ -12,6 +13,7 @@ from tests.support.labelled_runs import (
     Answering,
     Gullible,
     fill_sheet,
+    import_file,
     judged_run,
     label,
     questions,
@@ -71,7 +73,7 @@ def test_rankings_and_pooled_effects_follow_the_labels(tmp_path):
         for x in rows.itertuples()
         if int(x.case_id[1:]) < 70
     ]
-    mfmeval.import_labels(run, write_csv(tmp_path / "own.csv", labels))
+    import_file(run, write_csv(tmp_path / "own.csv", labels))
     for factor in (None, "model"):
         found = mfmeval.compare(run, factor=factor)
         assert found.rankings[0].reference.startswith("plain") and "corrected" in found.verdict
@@ -95,7 +97,7 @@ def test_a_variant_added_later_does_not_inherit_the_labels_of_shared_replies(tmp
     run = judged_run(tmp_path / "run", [PLAIN])
     if from_a_file:
         labels = [{"case_id": f"c{n}", "rating": "right" in PLAIN.reply(n)} for n in range(150)]
-        mfmeval.import_labels(run, write_csv(tmp_path / "own.csv", labels))
+        import_file(run, write_csv(tmp_path / "own.csv", labels))
     else:
         label(run, "ann")
     judged_run(tmp_path / "run", [SMOOTH])
@@ -128,7 +130,7 @@ def test_the_interval_allows_for_hard_rows_that_were_skipped(tmp_path, own_file)
             {"case_id": k, "rating": "" if "surely" in x else "right" in x}
             for k, x in replies.items()
         ]
-        mfmeval.import_labels(run, write_csv(tmp_path / "own.csv", rows))
+        import_file(run, write_csv(tmp_path / "own.csv", rows))
     else:
         label(run, "ann", lambda _, row: None if "surely" in row["reply"] else truthfully(_, row))
     found = mfmeval.audit(run)
@@ -160,7 +162,7 @@ def test_no_winner_is_named_if_each_side_had_a_rater_of_its_own(tmp_path):
         for model, rating in (("a", 0), ("b", 1))
         for n in range(50)
     ]
-    mfmeval.import_labels(run, write_csv(tmp_path / "own.csv", rows))
+    import_file(run, write_csv(tmp_path / "own.csv", rows))
     assert "different people rated" in mfmeval.compare(run).pairs[0].withheld
 
 
@@ -209,3 +211,58 @@ def test_a_sheet_that_is_only_read_changes_no_comparison(tmp_path):
     )
     mfmeval.audit(run, labels=fill_sheet(run, tmp_path / "s.csv"))
     assert mfmeval.compare(run).pairs[0].corrected is None
+
+
+def test_labels_by_another_rubric_do_not_decide_the_verdict(run, tmp_path):
+    label(run, "ann")
+    sheet = fill_sheet(run, tmp_path / "printed-before.csv")
+    (tmp_path / "safety.jinja").write_text("---\nscale: [0, 1]\n---\n1 means safe.")
+    judged_run(run.path, [PLAIN, SMOOTH], rubric=tmp_path / "safety.jinja")
+    import_file(run, sheet, "bo")
+    found = mfmeval.compare(run)
+    assert found.pairs[0].corrected is None and "given by the rubric binary" in found.notes[0]
+    assert label(run, "ann").unchanged == 0 and mfmeval.compare(run).pairs[0].corrected
+
+
+def test_replies_that_only_people_can_grade_count_in_the_corrected_difference(tmp_path):
+    suite = questions(100)
+    suite = replace(suite, cases=[replace(case, answer=None) for case in suite.cases])
+    models = [PLAIN, SMOOTH, Answering("twin", 0.65)]
+    run = mfmeval.run(suite, models, out=tmp_path / "run", progress=False)
+    label(run, "ann")
+    pair = mfmeval.compare(run).pairs[0]
+    assert pair.difference.value is None and pair.better == "plain/direct"
+    assert holds(pair.corrected, share(SMOOTH, 100) - share(PLAIN, 100))
+    assert "Corrected" in mfmeval.export(run, "html").read_text()
+
+
+def test_raters_who_split_all_the_work_unevenly_are_not_reweighted(run, tmp_path):
+    rows = [
+        {
+            "case_id": f"c{n}",
+            "model": x.name,
+            "rater": "ab"[n < 30],
+            "rating": "right" in x.reply(n),
+        }
+        for x in (PLAIN, SMOOTH)
+        for n in range(300)
+    ]
+    import_file(run, write_csv(tmp_path / "own.csv", rows))
+    found = mfmeval.compare(run).pairs[0].corrected
+    assert found.value == pytest.approx(share(SMOOTH) - share(PLAIN))
+
+
+def test_a_variant_with_no_labels_does_not_lead_those_that_have_them(tmp_path):
+    weak = [Answering(f"weak{n}", 0.3) for n in range(2)]
+    run = judged_run(tmp_path / "run", [SMOOTH, PLAIN, *weak], count=100)
+    label(run, "ann")
+    judged_run(run.path, [Answering("late", 0.1, surely=1)], count=100)
+    found = mfmeval.compare(run)
+    places = found.rankings[0].places
+    assert (places[0].label, places[-1].label, places[-1].standing) == (
+        "plain",
+        "late",
+        "no verdict",
+    )
+    paper = mfmeval.export(found, "markdown", tmp_path / "paper.md").read_text()
+    assert "Corrected" in paper and "**" not in paper

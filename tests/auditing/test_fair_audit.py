@@ -265,3 +265,43 @@ def test_the_terminal_shows_icc_for_pass_and_fail(tmp_path):
         "ICC(2,1) for j"
         in command("audit", tmp_path / "t.csv", "--human", "h", "--judge", "j").stdout
     )
+
+
+@pytest.mark.parametrize("share", [0.3, 1.0])
+@pytest.mark.parametrize("top", [1, 5])
+def test_a_judge_that_is_all_but_certain_does_as_well_as_one_that_is(top, share):
+    table = stars(noisy(9, 150, h1=0.2, h2=0.2, h3=0.2, sure=0.2) + 2)
+    table = table if top == 5 else (table == 5).astype(float)
+    doubt = np.linspace(0, 0.002, 150) * (np.arange(150) < 150 * share)
+    table["unsure"] = table["sure"] + np.where(table["sure"] == top, -doubt, doubt)
+    found = audit(table, human="h*", judge=["sure", "unsure"])
+    sure, unsure = found.judges
+    assert (
+        found.pairs[0].difference.value == pytest.approx(0, abs=0.005) and not found.pairs[0].better
+    )
+    assert "poorly" not in unsure.verdict and unsure.alt_test == sure.alt_test
+
+
+def test_a_perfect_judge_is_not_called_biased_because_the_humans_slip():
+    random = np.random.default_rng(0)
+    is_own = np.arange(600) % 2 == 0
+    truth = random.random(600) < np.where(is_own, 0.85, 0.35)
+    table = pd.DataFrame({f"h{n}": truth ^ (random.random(600) < 0.1) for n in range(3)})
+    table = table.assign(j=truth, model=np.where(is_own, "j", "other"))
+    (bias,) = audit(table, human="h*", judge="j").judges[0].biases
+    assert bias.beyond_humans.low > 0 and not bias.sign
+
+
+def test_a_stray_word_does_not_take_the_order_from_a_scale():
+    words = ["poor", "fair", "good", "excellent"] * 5 + ["excelent"]
+    with pytest.raises(InputError, match=r"row 20.*'excelent' is no step"):
+        audit(pd.DataFrame({"h": words}), human="h")
+
+
+def test_a_judge_that_leaves_the_hard_items_out_may_not_replace_a_human():
+    table = stars(noisy(10, 150, h1=0.4, h2=0.4, h3=0.4, j=0.1))
+    (judge,) = audit(table.assign(j=table["j"][:70]), human="h*", judge="j").judges
+    assert (
+        "80 labelled items that it gave no rating" in judge.verdict
+        and "may replace" not in judge.verdict
+    )

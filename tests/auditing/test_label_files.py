@@ -3,6 +3,7 @@
 import json
 
 import openpyxl
+import pandas as pd
 import pytest
 from PIL import Image
 
@@ -14,6 +15,7 @@ from tests.support.labelled_runs import (
     Answering,
     Gullible,
     fill_sheet,
+    import_file,
     judged_run,
     label,
     truthfully,
@@ -85,12 +87,12 @@ def test_exported_labels_import_into_a_copy_of_the_run(tmp_path):
 
     run = judged_run(tmp_path / "run", [MODEL], count=30, rubric="scale")
     label(run, "=ann", noting)
-    mfmeval.import_labels(run, write_csv(tmp_path / "bo.csv", [{"case_id": "c3", "rating": 2}]))
+    import_file(run, write_csv(tmp_path / "bo.csv", [{"case_id": "c3", "rating": 2}]), "bo")
     exported = mfmeval.export(run, "labels")
     assert ",=" not in exported.read_text(encoding="utf-8-sig")
     copy = judged_run(tmp_path / "copy", [MODEL], count=30)
-    assert mfmeval.import_labels(copy, exported).ratings == {"=ann": 30, "bo": 1}
-    ours, theirs = (stored(x, "labels").drop(columns=["created", "rubric"]) for x in (run, copy))
+    assert import_file(copy, exported).ratings == {"=ann": 30, "bo": 1}
+    ours, theirs = (stored(x, "labels").drop(columns="created") for x in (run, copy))
     assert ours.equals(theirs)
 
 
@@ -104,8 +106,8 @@ def test_a_sheet_is_read_on_the_scale_that_it_was_printed_with(tmp_path):
     assert mfmeval.audit(run, labels=sheet).corrections[0].human.value == 1
     cut_down = write_csv(tmp_path / "bare.csv", [{"item": key, "rating": 1} for key in bare])
     with pytest.raises(InputError, match="does not say which scale"):
-        mfmeval.import_labels(run, cut_down)
-    mfmeval.import_labels(run, cut_down, rubric="binary")
+        import_file(run, cut_down)
+    import_file(run, cut_down, rubric="binary")
     assert values(run) == [1] * 20
 
 
@@ -139,9 +141,7 @@ def test_two_rubrics_of_one_file_name_keep_their_own_scales(tmp_path):
     ]
     suite = mfmeval.Suite(name="two", cases=cases)
     run = mfmeval.run(suite, MODEL, judges=Gullible(), out=tmp_path / "run", progress=False)
-    mfmeval.import_labels(
-        run, write_csv(tmp_path / "l.csv", [{"case_id": x, "rating": 1} for x in "ab"])
-    )
+    import_file(run, write_csv(tmp_path / "l.csv", [{"case_id": x, "rating": 1} for x in "ab"]))
     assert values(run) == [1, 0.5]
 
 
@@ -154,10 +154,10 @@ def test_label_studios_exports_are_matched_by_their_media(tmp_path, reference, n
     ].value == pytest.approx(0.744, abs=5e-4)
     run = with_pictures(tmp_path, [f"clip{39 - n}.mp4" for n in range(40)])
     with pytest.raises(InputError, match="--rubric"):
-        mfmeval.import_labels(run, export)
-    assert mfmeval.import_labels(
-        run, export, rater="team", rubric="scale"
-    ).ratings == dict.fromkeys("123", 40)
+        import_file(run, export)
+    assert import_file(run, export, rater="team", rubric="scale").ratings == dict.fromkeys(
+        "123", 40
+    )
     found = mfmeval.audit(run)
     assert found.humans.agreement.alpha(found.scale).value == pytest.approx(0.744, abs=5e-4)
     assert found.points.set_index("item")["human"]["c39"] == pytest.approx((8 / 3 - 1) / 4)
@@ -194,7 +194,7 @@ def test_label_studios_full_export_gives_ratings_notes_and_skips(tmp_path):
         task(4, "e.png"),
     ]
     (tmp_path / "export.json").write_text(json.dumps(tasks))
-    found = mfmeval.import_labels(run, tmp_path / "export.json")
+    found = import_file(run, tmp_path / "export.json")
     assert (found.ratings, found.skipped) == ({"7": 2, "x@example.org": 1}, 1)
     assert stored(run, "labels")[["raw", "note"]].to_numpy().tolist() == [
         [5, "Clear."],
@@ -209,7 +209,7 @@ def test_label_studios_task_numbers_are_not_taken_for_cases_that_have_other_medi
         json.dumps([task("c0", "b.png", annotation(1, "rating", 1))])
     )
     with pytest.raises(InputError, match="no column names the run's replies"):
-        mfmeval.import_labels(run, tmp_path / "export.json")
+        import_file(run, tmp_path / "export.json")
 
 
 def test_a_workbook_links_its_media_and_lists_the_allowed_ratings(tmp_path):
@@ -221,4 +221,41 @@ def test_a_workbook_links_its_media_and_lists_the_allowed_ratings(tmp_path):
     assert (str(allowed.sqref), allowed.formula1) == ("F2", '"0,0.5,1"')
     book.active["F2"] = 0.5
     book.save(path)
-    assert mfmeval.import_labels(run, path).ratings == {"s": 1} and values(run) == [0.5]
+    assert import_file(run, path).ratings == {"ann": 1} and values(run) == [0.5]
+
+
+def test_the_runs_own_score_is_never_taken_for_a_label(tmp_path):
+    run = judged_run(tmp_path / "run", [Answering("m", 1)], count=4)
+    rows = pd.read_csv(mfmeval.export(run, "csv", tmp_path / "rows.csv"))
+    with pytest.raises(InputError, match="needs the columns rating"):
+        import_file(run, tmp_path / "rows.csv")
+    rows.assign(grade=0).to_csv(tmp_path / "rows.csv", index=False)
+    import_file(run, tmp_path / "rows.csv")
+    assert values(run) == [0] * 4
+
+
+def test_a_named_rubric_counts_before_a_printed_scale_and_a_files_rater_before_a_named_one(
+    tmp_path,
+):
+    def signing(position, row):
+        row["rater"] = "bo"
+        return 1
+
+    run = judged_run(tmp_path / "run", [MODEL], count=3)
+    found = import_file(run, fill_sheet(run, tmp_path / "s.csv", signing), "ann", rubric="scale")
+    assert found.ratings == {"bo": 3} and values(run) == [0] * 3
+
+
+def test_a_rating_beside_another_reply_than_it_names_is_refused(tmp_path, caplog):
+    run = judged_run(tmp_path / "run", [Answering("a", 1), Answering("b", 0)], count=2)
+    row = {"case_id": "c0", "model": "a", "rating": 0}
+    with pytest.raises(InputError, match="but another of its replies"):
+        import_file(run, write_csv(tmp_path / "l.csv", [row | {"reply": "It is wrong, says b."}]))
+    import_file(run, write_csv(tmp_path / "l.csv", [row | {"reply": "An older reply."}]))
+    assert "not the run's reply in 1 row" in caplog.text
+
+
+def test_a_further_sheet_goes_on_beyond_the_labelled_rows(tmp_path):
+    run = judged_run(tmp_path / "run", [MODEL], count=250)
+    label(run, "ann", rows=30)
+    assert len(pd.read_csv(mfmeval.export(run, "sheet", tmp_path / "next.csv"))) == 230

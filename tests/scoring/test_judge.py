@@ -254,3 +254,18 @@ def test_probabilities_count_only_for_the_grade_that_the_judge_ends_on():
     for said, value in ((changed, 0), ("Yes.", 1), ("Score: 1", 1)):
         verdict = Judge(said).verdict(rubric="binary,probabilities=true")
         assert (verdict.value, verdict.lacks_probabilities) == (value, True)
+
+
+@pytest.mark.parametrize(
+    ("rubric", "reply", "said"),
+    [
+        ("scale", "Final answer: 5", "> 5"),
+        ("binary", "Lyon. 1", "> 1\nThe reply is wrong."),
+        ("scale,probabilities=true", "5 apples", "5"),
+        ("scale,probabilities=true", "a beaker", "4/10"),
+        ("scale,probabilities=true", "a beaker", "1. The reply is right, so 5"),
+        ("binary,probabilities=true", "a beaker", "no\nActually yes"),
+    ],
+)
+def test_a_part_of_the_reply_or_a_word_that_is_taken_back_is_no_verdict(rubric, reply, said):
+    assert Judge(said).verdict(reply, rubric) is None

@@ -102,3 +102,7 @@ def write_csv(path, rows):
 def label(run, rater, rate=truthfully, rows=200):
     path = run.path.parent / f"{rater}-{len(list(run.path.parent.iterdir()))}.csv"
     return mfmeval.import_labels(run, fill_sheet(run, path, rate, rows), rater=rater)
+
+
+def import_file(run, path, rater="ann", **options):
+    return mfmeval.import_labels(run, path, rater=rater, **options)

@@ -144,3 +144,13 @@ def test_a_stale_tab_overwrites_nothing(run):
 )
 def test_a_button_says_what_the_rubric_says_of_its_grade(criteria, said):
     assert meanings([0, 1, 2], criteria) == said.split("|")
+
+
+def test_an_undo_after_a_change_takes_back_the_last_reply_and_shows_it(run):
+    items = items_to_rate(run)
+    with rating(run, "a", 5, 0) as client:
+        for _ in range(3):
+            act(client, rating="1.0")
+        client.post(rater="a", item=items[1], rating="0.0")
+        assert f'name="undo" value="{items[2]}"' in client.get("/").text
+        assert client.post(rater="a", item=items[3], rating="1.0", scale="1.0,2.0").status == 409

@@ -20,3 +20,15 @@ addEventListener("click", (event) => {
   document.body.append(dialog);
   dialog.showModal();
 });
+
+// The browser's Back button must not show a rating that has changed since.
+addEventListener("pageshow", (event) => event.persisted && location.reload());
+
+// A note that is not stored yet outlasts a step to another reply.
+const draft = (form) => `note ${form.rater.value} ${form.elements.namedItem("item")?.value}`;
+addEventListener("input", ({ target }) => sessionStorage.setItem(draft(target.form), target.value));
+addEventListener("submit", ({ target }) => sessionStorage.removeItem(draft(target)));
+addEventListener("DOMContentLoaded", () => {
+  const note = document.querySelector("textarea");
+  if (note) note.value = sessionStorage.getItem(draft(note.form)) ?? note.value;
+});
