@@ -1,9 +1,7 @@
 """The `plan` kind: a plan is scored by carrying it out."""
 
-import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import asdict, replace
-from functools import lru_cache
 from random import Random
 from typing import Any
 
@@ -14,30 +12,28 @@ from mfmeval.core.errors import InputError, located
 from mfmeval.core.metric import Metric, Rows
 from mfmeval.core.strategy import Attempt, Question
 from mfmeval.household.execution import Failure, check_without_scene, execute
-from mfmeval.household.goals import Condition, Order, is_true, read_goal, read_order
+from mfmeval.household.goals import Order, read_order
 from mfmeval.household.plan_parser import numbered, read_plan
-from mfmeval.household.planner import NoPlanError, find_plan
+from mfmeval.household.planner import NoPlanError
 from mfmeval.household.rules import rules
-from mfmeval.household.scenes import as_text, describe, scene_of
-from mfmeval.household.world import ACTIONS, Fault, Scene, Step
+from mfmeval.household.scenes import scene_of
+from mfmeval.household.virtualhome.programs import read_program
+from mfmeval.household.world import ACTIONS, Fault, Step
+from mfmeval.household.worlds import task_of, world_key, world_of
 
 _FORM = "Write the plan as a numbered list with one action a line, with no conditions or loops."
 
 _GUESSED_STEPS = 6
 
 
-@lru_cache(maxsize=4096)
-def _goal(document: str, text: str) -> tuple[Condition, ...]:
-    return read_goal(text, scene_of({"scene": json.loads(document)}))
-
-
-def _task(case: Case) -> tuple[Scene, tuple[Condition, ...]]:
-    document = json.dumps(case.context["scene"])
-    return scene_of(case.context), _goal(document, as_text(case.reference["goal"]))
-
-
 def _order(case: Case) -> tuple[Order, ...]:
+    if "scene" not in case.context:
+        return ()
     return read_order(case.reference.get("order", ()), scene_of(case.context))
+
+
+def reader(context: Mapping[str, Any]) -> Callable[[str], list[str]]:
+    return read_program if "virtualhome" in context else read_plan
 
 
 def _metric(name: str, description: str, unanswered: float | None, **settings: Any) -> Metric:
@@ -82,58 +78,57 @@ class PlanChecker(Checker):
     report_columns = ("details",)
 
     def judged(self, case: Case) -> bool:
-        return "scene" not in case.context
+        return not world_key(case.context)
 
     def instruction(self, question: Question) -> str:
         return f"{rules(question.context)}\n{_FORM}"
 
     def read(self, text: str, question: Question, *, complete: bool = True) -> Answer:
-        return (read_plan(text) or None) if complete else None
+        return (reader(question.context)(text) or None) if complete else None
 
     def prepare(self, case: Case) -> Case:
         """Adds a reference plan where none is given, and the texts that prompts can inject."""
-        case = replace(case, answer=_given_plan(case.answer), rubric=case.rubric or "plan")
-        if ("scene" in case.context) != ("goal" in case.reference):
+        key = world_key(case.context)
+        case = replace(case, answer=_given_plan(case), rubric=case.rubric or "plan")
+        if bool(key) != ("goal" in case.reference):
             raise InputError("to be executed, a plan needs both context.scene and reference.goal.")
-        if "scene" not in case.context:
+        if not key:
             return case
-        with located("context.scene"):
-            scene_of(case.context)
+        with located(f"context.{key}"):
+            world_of(case.context)
         with located("reference.goal"):
-            scene, goal = _task(case)
+            world, goal = task_of(case.context, case.reference)
         with located("reference.order"):
             _order(case)
-        if "room" in case.context:
+        if key == "scene" and "room" in case.context:
             from mfmeval.household.room import read_room  # it imports Pillow
 
             with located("context.room"):
-                read_room(case.context["room"], scene)
-        texts = {"objects": ", ".join(scene.properties), "spatial": describe(scene, scene.start)}
+                read_room(case.context["room"], scene_of(case.context))
+        texts = {"objects": ", ".join(world.names), "spatial": world.describe(world.start)}
         case = replace(case, context=texts | dict(case.context))
         try:
-            return replace(
-                case, answer=case.answer or list(map(str, find_plan(scene, goal))) or None
-            )
+            return replace(case, answer=case.answer or list(map(str, world.plan(goal))) or None)
         except NoPlanError:
             return case
 
     def check(self, case: Case, attempt: Attempt) -> Score:
         plan = attempt.answer
-        if "scene" not in case.context:
+        if not world_key(case.context):
             failure = check_without_scene(plan)
             metrics = {"well_formed": float(failure is None)}
             return Score(0.0 if failure else None, bool(failure), metrics, _details(plan, failure))
-        scene, goal = _task(case)
-        lenient = outcome = execute(scene, goal, plan, order=_order(case))
+        world, goal = task_of(case.context, case.reference)
+        lenient = outcome = execute(world, goal, plan, order=_order(case))
         failure = outcome.failure
         if failure and failure.type is Fault.REDUNDANT_STEP:
-            lenient = execute(scene, goal, plan, order=_order(case), skip_redundant=True)
+            lenient = execute(world, goal, plan, order=_order(case), skip_redundant=True)
         ran = failure is None or failure.step is None
         metrics = {
             "plan_success": float(failure is None),
             "lenient_success": float(lenient.failure is None),
             "executable": float(ran and not attempt.details.get("refused")),
-            "goal_conditions": sum(outcome.met) / len(goal),
+            "goal_conditions": sum(outcome.met) / len(goal) if goal else 1.0,
         }
         if failure is None and case.answer:
             metrics["length_ratio"] = len(plan) / len(case.answer)
@@ -143,24 +138,25 @@ class PlanChecker(Checker):
         return numbered(case.answer) if case.answer else None
 
     def guess(self, case: Case, random: Random) -> str:
-        names = list(scene_of(case.context).properties) if "scene" in case.context else ["object"]
+        world = world_of(case.context) if world_key(case.context) else None
+        names, actions = (list(world.names), world.actions) if world else (["object"], ACTIONS)
         steps = [
             Step(action, ("60",) if action == "wait" else tuple(random.choices(names, k=arity)))
-            for action, arity in random.choices(list(ACTIONS.items()), k=_GUESSED_STEPS)
+            for action, arity in random.choices(list(actions.items()), k=_GUESSED_STEPS)
         ]
         return numbered(steps)
 
     def doubts(self, case: Case) -> list[str]:
-        if "scene" not in case.context:
+        if not world_key(case.context):
             return []
-        scene, goal = _task(case)
-        if all(is_true(condition.formula, scene.start) for condition in goal):
+        world, goal = task_of(case.context, case.reference)
+        if all(condition.holds(world.start) for condition in goal):
             return ["an empty plan reaches the goal."]
         if case.answer:
-            failure = execute(scene, goal, case.answer, order=_order(case)).failure
+            failure = execute(world, goal, case.answer, order=_order(case)).failure
             return [f"its reference plan fails: {failure.reason}."] if failure else []
         try:
-            find_plan(scene, goal)
+            world.plan(goal)
         except NoPlanError as error:
             return [f"no plan was found, so the goal may be out of reach: {error}."]
         return []
@@ -191,12 +187,12 @@ def _shown_steps(details: Mapping[str, Any]) -> Iterator[AnswerStep]:
     yield from (AnswerStep(step, mark="unreached") for step in steps[stop + 1 :])
 
 
-def _given_plan(answer: Answer) -> list[str] | None:
-    if answer is None:
+def _given_plan(case: Case) -> list[str] | None:
+    if (answer := case.answer) is None:
         return None
     parts = answer if isinstance(answer, list | tuple) else [answer]
     if all(isinstance(part, str) for part in parts):
-        plans = [read_plan(part) for part in parts]
+        plans = list(map(reader(case.context), parts))
         if plans and all(plans):
             return [step for plan in plans for step in plan]
     raise InputError('its answer should be a plan, such as ["navigate_to(apple)", "grasp(apple)"].')

@@ -8,13 +8,15 @@ from typing import Any
 from mfmeval.core.errors import InputError
 from mfmeval.core.request import Image, Reply
 from mfmeval.core.strategy import Ask, Attempt, Question
+from mfmeval.household.checker import reader
 from mfmeval.household.execution import MAX_STEPS, parse_step
 from mfmeval.household.pictures import PICTURES_VERSION, paint_room
-from mfmeval.household.plan_parser import numbered, read_plan
+from mfmeval.household.plan_parser import numbered
 from mfmeval.household.room import read_room
 from mfmeval.household.rules import rules
-from mfmeval.household.scenes import describe, scene_of
+from mfmeval.household.scenes import scene_of
 from mfmeval.household.world import StepError
+from mfmeval.household.worlds import world_key, world_of
 from mfmeval.prompting.strategy import TemplateStrategy
 from mfmeval.prompting.template import load_template
 from mfmeval.scoring.extract import plain
@@ -37,9 +39,9 @@ class ClosedLoop:
     async def __call__(self, question: Question, ask: Ask) -> Attempt:
         if question.kind != "plan":
             return await self._direct(question, ask)
-        if "scene" not in question.context:
+        if not world_key(question.context):
             raise InputError("closed-loop needs a world to act in, and this plan has no scene.")
-        world, turns, taken = _World(question), list[dict[str, Any]](), list[str]()
+        world, turns, taken = _Episode(question), list[dict[str, Any]](), list[str]()
         template = load_template("_closed-loop-home") if world.hides else self._template
         most, unreadable = self._steps * world.rooms, 0
         start = await asyncio.to_thread(world.view) if world.hides else ()
@@ -48,7 +50,7 @@ class ClosedLoop:
             view = await asyncio.to_thread(world.view)
             shown = {"turns": turns, "view": view, "start": start if taken else ()}
             reply = await ask(template.request(question, **shown, **values))
-            steps = (question.read(reply) or []) if reply.stop == "end" else _finished(reply)
+            steps = _steps(question, reply)
             if _is_done(reply, steps, taken):
                 break
             # A model that restates its whole plan means the first step not yet taken.
@@ -64,21 +66,20 @@ class ClosedLoop:
         return Attempt(replace(reply, text=numbered(taken), stop="end"), taken, details=details)
 
 
-class _World:
-    """One episode's state. In a home of several rooms, closed doors hide what is behind them."""
+class _Episode:
+    """A world's state. In a home of several rooms, closed doors hide what is behind them."""
 
     def __init__(self, question: Question) -> None:
-        self._scene = scene = scene_of(question.context)
-        self._room = (
-            read_room(question.context["room"], scene) if "room" in question.context else None
-        )
-        self._state, self.rooms = scene.start, self._room.views if self._room else 1
+        context, self._world = question.context, world_of(question.context)
+        is_drawn = "scene" in context and "room" in context
+        self._room = read_room(context["room"], scene_of(context)) if is_drawn else None
+        self._state, self.rooms = self._world.start, self._room.views if self._room else 1
         self.hides = self.rooms > 1
-        self._unseen = set(filter(self._is_shut_away, scene.properties)) if self.hides else set()
+        self._unseen = set(filter(self._is_shut_away, self._world.names)) if self.hides else set()
 
     def view(self) -> tuple[Image, ...] | str:
         if (room := self._room) is None:
-            return describe(self._scene, self._state)
+            return self._world.describe(self._state)
         pictures = (
             paint_room(room, self._state, view=n, opaque=self.hides) for n in range(self.rooms)
         )
@@ -89,10 +90,10 @@ class _World:
         if action is None:
             return False, "Refused: no action could be read from the reply."
         try:
-            step = parse_step(action, self._scene)
+            step = parse_step(action, self._world)
             if unseen := self._unseen.intersection(step.args):  # and nothing of where it is
                 return False, f"Refused: {min(unseen)} has not been in view."
-            self._state = self._scene.after(self._state, step)
+            self._state = self._world.after(self._state, step)
         except StepError as error:
             return False, f"Refused: {error.reason}."
         found = sorted(name for name in self._unseen if not self._is_shut_away(name))
@@ -100,12 +101,14 @@ class _World:
         return True, "Carried out." + f" It holds {', '.join(found)}." * bool(found)
 
     def _is_shut_away(self, name: str) -> bool:
-        return self._scene.shut_around(self._state, name) is not None
+        return bool(self._room and self._room.scene.shut_around(self._state, name))
 
 
-def _finished(reply: Reply) -> list[str]:
-    """The steps of a reply that was cut off: one action a turn needs no more than its start."""
-    return read_plan(reply.said) if reply.stop == "length" else []
+def _steps(question: Question, reply: Reply) -> list[str]:
+    """Also of a reply that was cut off: one action a turn needs no more than its start."""
+    if reply.stop == "length":
+        return reader(question.context)(reply.said)
+    return (question.read(reply) or []) if reply.stop == "end" else []
 
 
 def _is_done(reply: Reply, steps: list[str], taken: list[str]) -> bool:

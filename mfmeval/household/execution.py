@@ -1,12 +1,14 @@
-"""Runs a plan in a scene and names its first fault; with no scene, checks what needs none."""
+"""Runs a plan in a world and names its first fault; with no world, checks what needs none."""
 
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
-from mfmeval.household.goals import Condition, Order, is_true
-from mfmeval.household.scenes import find_object, spelling
-from mfmeval.household.world import ACTIONS, PLACEMENTS, Fault, Scene, State, Step, StepError
+from mfmeval.household.goals import Order
+from mfmeval.household.scenes import spelling
+from mfmeval.household.world import ACTIONS, PLACEMENTS, Fault, Step, StepError
+from mfmeval.household.worlds import Goal, World
 
 MAX_STEPS = 1000
 LOOKAHEAD = 12
@@ -32,36 +34,36 @@ class Outcome:
     """For each goal condition, where the plan ended or stood before its failing step."""
 
 
-def parse_step(text: str, scene: Scene | None = None) -> Step:
-    """A step as the plan reader writes it, with a scene's own names. Raises `StepError`."""
+def parse_step(text: str, world: World | None = None) -> Step:
+    """A step as the plan reader writes it, with a world's own names. Raises `StepError`."""
     call = _CALL.fullmatch(text)
     if call is None:
         raise StepError(Fault.CONDITIONAL_BRANCH, "a plan is a fixed list, with no branch or loop")
     action, args = call[1], tuple(arg.strip() for arg in call[2].split(",") if call[2].strip())
-    if action not in ACTIONS:
-        raise StepError(Fault.UNKNOWN_ACTION, f"{action} is not one of the {len(ACTIONS)} actions")
-    if len(args) != ACTIONS[action] or not all(args):
-        wanted = "one argument" if ACTIONS[action] == 1 else "two arguments"
+    if action not in (actions := world.actions if world else ACTIONS):
+        raise StepError(Fault.UNKNOWN_ACTION, f"{action} is not one of the {len(actions)} actions")
+    if len(args) != actions[action] or not all(args):
+        wanted = ("no argument", "one argument", "two arguments")[actions[action]]
         raise StepError(Fault.WRONG_ARGUMENTS, f"{action} takes {wanted}")
     if action == "wait":
         if not (duration := _DURATION.fullmatch(args[0])):
             raise StepError(Fault.WRONG_ARGUMENTS, "wait takes a number of seconds")
         return Step(action, (duration[1],))
-    return Step(action, tuple(find_object(scene, arg) for arg in args) if scene else args)
+    return Step(action, tuple(map(world.find, args)) if world else args)
 
 
 def execute(
-    scene: Scene,
-    goal: Sequence[Condition],
+    world: World,
+    goal: Sequence[Goal],
     plan: Sequence[str],
     *,
     order: Sequence[Order] = (),
     skip_redundant: bool = False,
 ) -> Outcome:
-    state, failure = _run(scene, scene.start, plan, skip_redundant, order)
+    state, failure = _run(world, world.start, plan, skip_redundant, order)
     if failure and failure.type in _OUT_OF_ORDER and not skip_redundant:
-        failure = _misplaced(scene, state, plan, failure) or failure
-    met = tuple(is_true(condition.formula, state) for condition in goal)
+        failure = _misplaced(world, state, plan, failure) or failure
+    met = tuple(condition.holds(state) for condition in goal)
     if failure is None and not all(met):
         unmet = [text[:200] for condition in goal for text in condition.unmet(state)]
         more = f" and {len(unmet) - 3} more" if len(unmet) > 3 else ""
@@ -76,17 +78,17 @@ def _too_long(plan: Sequence[str]) -> Failure | None:
 
 
 def _run(
-    scene: Scene,
-    state: State,
+    world: World,
+    state: Any,
     plan: Sequence[str],
     skip_redundant: bool = False,
     order: Sequence[Order] = (),
-) -> tuple[State, Failure | None]:
+) -> tuple[Any, Failure | None]:
     for index, text in enumerate(plan[:MAX_STEPS]):
         try:
-            after = scene.after(state, parse_step(text, scene))
-            order = [own for own in order if not is_true(own.first.formula, state)]
-            if early := next((own for own in order if is_true(own.then.formula, after)), None):
+            after = world.after(state, parse_step(text, world))
+            order = [own for own in order if not own.first.holds(state)]
+            if early := next((own for own in order if own.then.holds(after)), None):
                 unmet = ", ".join(text[:200] for text in early.first.unmet(state)[:3])
                 raise StepError(Fault.WRONG_ORDER, f"this has to wait for {unmet}")
             state = after
@@ -96,14 +98,14 @@ def _run(
     return state, _too_long(plan)
 
 
-def _misplaced(scene: Scene, state: State, plan: Sequence[str], failure: Failure) -> Failure | None:
+def _misplaced(world: World, state: Any, plan: Sequence[str], failure: Failure) -> Failure | None:
     """The failure as one of order, if moving one step makes the whole plan run."""
     index = failure.step or 0
     failing, *rest = plan[index:]
     for offset, later in enumerate(rest[:LOOKAHEAD]):
         between, after = rest[:offset], rest[offset + 1 :]
         for order in ([later, failing, *between, *after], [*between, later, failing, *after]):
-            if _run(scene, state, order)[1] is None:
+            if _run(world, state, order)[1] is None:
                 reason = f"{failure.reason}; step {index + offset + 2}, {later}, must come first"
                 return Failure(index, Fault.WRONG_ORDER, reason)
     return None

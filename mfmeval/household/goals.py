@@ -44,9 +44,12 @@ class Condition:
     text: str
     formula: Formula
 
+    def holds(self, state: State) -> bool:
+        return is_true(self.formula, state)
+
     def unmet(self, state: State) -> list[str]:
         """Its text if it is false. Of an `and`, only the parts that are."""
-        if is_true(self.formula, state):
+        if self.holds(state):
             return []
         match parse(self.text), self.formula:
             case [["and", *texts]], Count(parts=parts):

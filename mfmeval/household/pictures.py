@@ -1,8 +1,10 @@
 """Paints a room, a close-up or a line-up, with red marks on the objects that a question means."""
 
 import io
+import itertools
 from collections.abc import Sequence
 from functools import cache
+from random import Random
 
 from PIL import Image, ImageDraw, ImageFont
 
@@ -19,7 +21,8 @@ _FLOOR, _RED = "#cfc6b8", "#e00"
 _OVERSAMPLING = 2
 _COLOURS = 96
 _TILE = 200
-_HOME_ZOOM = 1.25
+_HOME_ZOOM = 1.5
+_DOT, _DOT_GAP = 4.0, 2.2
 
 
 def paint_room(
@@ -72,10 +75,10 @@ def _room(
     if room.views > 1:
         canvas.text(6, 12, f"Room {view + 1}", "lm")
         for piece in room.places(view)[:-1]:
-            canvas.text(room.column(piece), FURNITURE_BASE + 40, piece, "mm")
+            canvas.text(room.column(piece), FURNITURE_BASE + 44, piece, "mm")
     drawn = [one for spot in room.arrange(state, view) for one in canvas.thing(spot, opaque)]
     for spot in (spot for spot in drawn if spot.name != type_of(spot.name)):
-        canvas.tag(spot)
+        canvas.label(spot, room.dots.get(spot.name, 0))
     return canvas
 
 
@@ -90,6 +93,19 @@ def _robot(canvas: "_Canvas", room: Room, state: State) -> None:
         canvas.pen.polygon([canvas.at(*point) for point in arrow], INK)
     if not state.held:
         canvas.text(x + 40, STRIP / 2, "hand is\nempty", "lm")
+
+
+@cache
+def _scattered(name: str, count: int) -> list[complex]:
+    """Places in a label, in no pattern and clearly apart."""
+    random, dots = Random(f"{name} {count}"), list[complex]()
+    for attempt in itertools.count(1):
+        if len(dots) == count:
+            break
+        dot = complex(random.uniform(0, 31), random.uniform(0, 20))
+        dots += [dot] * all(abs(dot - other) >= _DOT + _DOT_GAP for other in dots)
+        dots = dots if attempt % 500 or len(dots) == count else []
+    return dots
 
 
 @cache
@@ -149,12 +165,15 @@ class _Canvas:
                 drawn += self.thing(outer, opaque)
         return drawn
 
-    def tag(self, spot: Spot) -> None:
-        """The number of one among several of a type, just below its middle."""
-        x, y = spot.centre.real, spot.box[3] + 2
-        self.pen.ellipse((self.at(x - 9, y - 9), self.at(x + 9, y + 9)), "#fff", INK, _OVERSAMPLING)
-        number = spot.name.rpartition(".")[2]
-        self.pen.text(self.at(x, y), number, INK, _font(14 * self.zoom), "mm", stroke_width=0.4)
+    def label(self, spot: Spot, dots: int) -> None:
+        """At the foot of one among several of a type: its number, and some scattered dots."""
+        x, y = spot.centre.real - 26, spot.box[3] - 18
+        self.pen.rectangle((self.at(x, y), self.at(x + 52, y + 29)), "#fff", INK, _OVERSAMPLING)
+        number, font = spot.name.rpartition(".")[2], _font(14 * self.zoom)
+        self.pen.text(self.at(x + 7, y + 14), number, INK, font, "mm", stroke_width=0.4)
+        for dot in _scattered(spot.name, dots):
+            left, top = x + 15 + dot.real, y + 2.5 + dot.imag
+            self.pen.ellipse((self.at(left, top), self.at(left + _DOT, top + _DOT)), "#00c")
 
     def signs(self, name: str, x: float, y: float, scale: float) -> None:
         for state in ("stained", "soaked", "cooked", "frozen"):

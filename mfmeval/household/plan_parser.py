@@ -1,7 +1,7 @@
 """Reads the steps out of a plan as models write it. Nothing is evaluated, and time is linear."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -58,7 +58,7 @@ _MAX_NESTING = 6
 _MAX_PREAMBLE = 100
 
 
-def read_plan(reply: str) -> list[str]:
+def read_plan(reply: str, is_action: Callable[[str], bool] = ACTIONS.__contains__) -> list[str]:
     """Each step as `action(a, b)`. A branch or loop is kept as its own words, with no brackets."""
     text = _after_unclosed_plan(reply[-MAX_REPLY_CHARS:])
     documents = [lines for value in json_values(text) if (lines := list(_json_lines(value)))]
@@ -67,7 +67,7 @@ def read_plan(reply: str) -> list[str]:
     steps: list[str] = []
     for lines in reversed(documents):
         steps = _read_lines([f"- {line}" for line in lines])
-        if any(step.partition("(")[0] in ACTIONS for step in steps):
+        if any(is_action(step.partition("(")[0]) for step in steps):
             return steps
     return _read_lines(plain(text.replace("```", "\n~~~\n")).splitlines()) or steps
 

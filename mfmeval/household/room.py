@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from mfmeval.core.errors import InputError
@@ -16,6 +16,7 @@ STRIP = 76
 HORIZON, FURNITURE_BASE = 372, 400
 FLOOR_ROW: Row = (0, WIDTH, 548, 6)
 COLUMNS = 3
+DOTS = range(7, 16)
 
 _TALLEST_STOWED = 68
 
@@ -49,7 +50,7 @@ class Spot(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Room:
-    """A scene with what drawing it needs. `context.room` stores the last three fields."""
+    """A scene with what drawing it needs. `context.room` stores the other fields."""
 
     scene: Scene
     furniture: tuple[str, ...]
@@ -57,10 +58,12 @@ class Room:
     slots: Mapping[str, int]
     """The place that each small object starts in, counted along its holder's rows."""
     wall: int
+    dots: Mapping[str, int] = field(default_factory=dict)
+    """How many are on the label of each object that has a number."""
 
     def document(self) -> dict[str, Any]:
         stored = {"furniture": self.furniture, "slots": self.slots, "wall": self.wall}
-        return {"version": ROOM_VERSION, **stored}
+        return {"version": ROOM_VERSION, **stored} | ({"dots": self.dots} if self.dots else {})
 
     @property
     def views(self) -> int:
@@ -103,7 +106,9 @@ def read_room(document: Any, scene: Scene) -> Room:
             named = [*map(str, furniture), *map(str, slots)]
             drawable = all(type_of(name) in drawings() for name in named)
             seats = {str(n): s for n, s in slots.items() if isinstance(s, int) and s >= 0}
-            room = Room(scene, tuple(furniture), seats, wall)
+            dots = document.get("dots", {})
+            drawable &= isinstance(dots, Mapping) and all(n in DOTS for n in dots.values())
+            room = Room(scene, tuple(furniture), seats, wall, dots)
             named += map(room.floor, range(room.views))
             if sorted(named) == sorted(scene.properties) and drawable and seats == slots:
                 return room

@@ -5,6 +5,7 @@ from typing import Any
 
 from mfmeval.household.scenes import scene_of
 from mfmeval.household.things import catalogue
+from mfmeval.household.virtualhome import verbs
 
 LEGEND = (
     "The strip at the top of a picture shows where the robot stands and what it holds. Doors are "
@@ -15,16 +16,23 @@ LEGEND = (
 _HOME = (
     "The pictures show three rooms, with the name of each piece of furniture below it. "
     "{doors} Dark blots are dirt, steam means cooked, and food that "
-    "is drawn in strips is sliced. An object with a number at its foot is called by its type and "
-    "that number, as in cup.2. The objects along the bottom of a picture lie on that room's open "
-    "floor, which is called floor.1, floor.2 or floor.3. Left, right and nearest are as a picture "
-    "shows them. The next object to one side is the nearest one on that side in the same row: on "
-    "the same top, shelf or open floor, or under the same piece of furniture."
+    "is drawn in strips is sliced. An object with a label at its foot is called by its type and "
+    "the label's number, as in cup.2. Its dots are the blue ones on that label. The objects "
+    "along the bottom of a picture lie on that room's open floor, which is called floor.1, "
+    "floor.2 or floor.3. Left, right and nearest are as a picture shows them. The next object to "
+    "one side is the nearest one on that side in the same row: on the same top, shelf or open "
+    "floor, or under the same piece of furniture."
 )
 HOME_LEGEND = _HOME.format(doors="Doors are of glass. An open one stands out from its furniture.")
 _HIDING = _HOME.format(
     doors="A closed door hides what is behind it. An open one stands out from its furniture. You "
     "can only name an object that you have seen."
+)
+
+_HOME_RULES = (
+    " The robot can go straight to any place in any room, and every place has room for more. "
+    "place_onTop puts a thing on a floor. A sponge or a brush cleans without water. "
+    "The stove starts switched off, and any wait is long enough to cook."
 )
 
 _ACTIONS = """\
@@ -49,6 +57,8 @@ on and closed cooks, freezes or washes what is inside."""
 
 def rules(context: Mapping[str, Any], *, hiding: bool = False) -> str:
     """All that a model must know to act in a case's world. `hiding` is of a home's closed doors."""
+    if "virtualhome" in context:
+        return verbs.RULES
     if "scene" not in context:
         return _ACTIONS
     if "room" not in context:
@@ -60,5 +70,5 @@ def rules(context: Mapping[str, Any], *, hiding: bool = False) -> str:
     names = ", ".join(sorted(catalogue().keys() - ({"floor"} if is_home else set())))
     if is_home:
         legend = _HIDING if hiding else HOME_LEGEND
-        legend += " The robot can go straight to any place in any room."
+        legend += _HOME_RULES
     return f"{legend}\n{_ACTIONS}\n{_RULES}\nCall objects by these names: {names}."

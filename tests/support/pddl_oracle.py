@@ -10,6 +10,7 @@ from mfmeval.household.execution import execute
 from mfmeval.household.goals import read_goal
 from mfmeval.household.scenes import read_scene
 from mfmeval.household.world import ACTIONS, STATES, Step, StepError
+from mfmeval.household.worlds import SceneWorld
 
 SPOTS = {
     "table": [],
@@ -113,7 +114,7 @@ class Trial:
 
     def ours(self, plan):
         """Whether the plan succeeds, and the position of the step that cannot run."""
-        failure = execute(self.scene, self.goal, list(map(str, plan))).failure
+        failure = execute(SceneWorld(self.scene), self.goal, list(map(str, plan))).failure
         return failure is None, failure and failure.step
 
     def problem(self):

@@ -7,7 +7,7 @@ from random import Random
 from typing import Any
 
 from mfmeval.household.drawing import drawings
-from mfmeval.household.room import COLUMNS, FLOOR_ROW, Room, Spot, location
+from mfmeval.household.room import COLUMNS, DOTS, FLOOR_ROW, Room, Spot, location
 from mfmeval.household.scenes import read_scene
 from mfmeval.household.things import catalogue
 from mfmeval.household.world import State, type_of
@@ -18,7 +18,7 @@ _ROOMS = (
     ("bed", "cabinet", "dishwasher|washing_machine"),
 )
 _LOOK_ALIKES = (
-    ("apple|pear", "strawberry|banana"),
+    ("apple", "pear|strawberry"),
     ("carrot", "eggplant|broccoli"),
     ("cup", "bowl|glass"),
     ("bottle", "jar|can"),
@@ -92,9 +92,10 @@ def draw_home(random: Random) -> Home:
     doors = [piece for piece in furniture if "openable" in catalogue()[piece].properties]
     init += [f"(open {piece})" for piece in doors if random.random() < 0.35]
     slots = {name: seat[2] for name, seat in sorted(zip(names, seats, strict=True))}
+    dots = {name: random.choice(DOTS) for name in slots if name != type_of(name)}
     document = {"objects": [*furniture, *slots, *floors], "init": " ".join(sorted(init))}
     scene = replace(read_scene(document), debatable={})
-    return Home(document, Room(scene, tuple(furniture), slots, random.randrange(5)))
+    return Home(document, Room(scene, tuple(furniture), slots, random.randrange(5), dots))
 
 
 def _numbered(kinds: list[str], random: Random) -> list[str]:

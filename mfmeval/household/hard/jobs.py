@@ -95,7 +95,8 @@ def _tools(home: Home) -> list[str]:
 
 
 def _surface(home: Home, random: Random) -> Reference:
-    indirect = [x for x in references.pieces(home) if x.names[0] in _SURFACES]
+    ways = [*references.pieces(home), *(references.holder(home, random) for _ in range(40))]
+    indirect = [x for x in ways if x and x.names[0] in _SURFACES]
     name = random.choice(_SURFACES)
     return random.choice(indirect or [Reference(f"the {spoken(name)}", (name,))])
 
@@ -166,18 +167,15 @@ def _store(home: Home, random: Random) -> Job | None:
 def _fill(home: Home, random: Random) -> Job | None:
     """Any of the objects will do, so long as the count is right."""
     kind, piece = random.choice(list(home.kinds)), random.choice(_SURFACES)
-    (room, view), counted = (
-        random.choice(list(references.rooms(home))),
-        random.choice(list(references.sorts(home))),
-    )
-    names, wanted = home.kinds[kind], sum(home.seen[name][0] == view for name in counted.names)
+    counted = references.by_parity(home, random.choice(list(references.sorts(home))), random)
+    names, wanted = home.kinds[kind], len(counted.names)
     there = [name for name in names if home.where(name) == ("ontop", piece)]
     if not 1 <= wanted - len(there) <= 2 or type_of(counted.names[0]) == kind:
         return None
     many = next(sort.many for sort in references.sorts(home) if list(sort.names) == names)
     words = (
         f"Bring {many} to the top of the {piece}, until it has exactly as many of them on top as "
-        f"there are {counted.many} in {room}. Any {many} will do."
+        f"there are {counted.many} in all the rooms. Any {many} will do."
     )
     rest = " ".join(f"(or (unchanged {x}) (ontop {x} {piece}))" for x in names)
     return Job(

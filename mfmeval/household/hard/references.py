@@ -65,8 +65,37 @@ def pieces(home: Home) -> Iterator[Reference]:
             yield Reference(words, (counts[0][0],))
 
 
+def holder(home: Home, random: Random) -> Reference | None:
+    """A piece of furniture, by the dots of an object there."""
+    if (anchor := _by_dots(home, random)) is None:
+        return None
+    words = f"the piece of furniture that {anchor.words} is on, in or under"
+    return Reference(words, (home.where(anchor.names[0])[1],))
+
+
+def by_parity(home: Home, sort: Sort, random: Random) -> Sort:
+    parity = random.randrange(2)
+    words = f"with an {('even', 'odd')[parity]} number of dots"
+    names = tuple(name for name in sort.names if home.room.dots[name] % 2 == parity)
+    return Sort(f"{sort.one} {words}", f"{sort.many} {words}", names)
+
+
 def single(home: Home, random: Random) -> Reference | None:
-    """One object, through a room, a place in a row and perhaps a step from there."""
+    """One object: a step from another, which its dots or its place in a room pick out."""
+    anchor = (_by_dots if random.random() < 0.85 else _by_place)(home, random)
+    return anchor and random.choice((_beside, _beside, _nearest))(home, anchor, random)
+
+
+def _by_dots(home: Home, random: Random) -> Reference | None:
+    sort = random.choice(list(sorts(home)))
+    name, dots = random.choice(sort.names), home.room.dots
+    gaps = {abs(dots[other] - dots[name]) for other in sort.names if other != name}
+    if 0 in gaps or 1 not in gaps:
+        return None
+    return Reference(f"the {sort.one} with {dots[name]} dots", (name,))
+
+
+def _by_place(home: Home, random: Random) -> Reference | None:
     (room, view), sort = random.choice(list(rooms(home))), random.choice(list(sorts(home)))
     row = sorted((home.seen[x][1].centre.real, x) for x in sort.names if home.seen[x][0] == view)
     if len(row) < 2 or any(b - a < _SIDE_GAP for (a, _), (b, _) in pairwise(row)):
@@ -74,16 +103,18 @@ def single(home: Home, random: Random) -> Reference | None:
     side, place = random.choice(("left", "right")), random.randrange(min(len(row), len(_ORDINALS)))
     name = row[place if side == "left" else -1 - place][1]
     which = f"{_ORDINALS[place]}{sort.one} from the {side}" if place else f"{side}most {sort.one}"
-    found = Reference(f"the {which} in {room}", (name,))
-    return random.choice((_beside, _beside, _nearest))(home, found, random)
+    return Reference(f"the {which} in {room}", (name,))
 
 
 def several(home: Home, random: Random) -> Reference | None:
-    """Two or three objects of a sort, by their room and where they rest."""
+    """Two or three objects of a sort, by their dots, or their room and where they rest."""
     (room, view), sort = random.choice(list(rooms(home))), random.choice(list(sorts(home)))
     here = [name for name in sort.names if home.seen[name][0] == view]
     words, names = f"every {sort.one} in {room}", here
-    if random.random() < 0.5:
+    if random.random() < 0.8:
+        sort = by_parity(home, sort, random)
+        words, names = f"every {sort.one}, in any room", list(sort.names)
+    elif random.random() < 0.5:
         words = f"every {sort.one} that is not on top of a piece of furniture, and is in {room}"
         tops = {("ontop", piece) for piece in home.room.furniture}
         names = [name for name in here if home.where(name) not in tops]

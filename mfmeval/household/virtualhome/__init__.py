@@ -1,0 +1,1 @@
+"""VirtualHome: its homes, its verbs, and the release that Embodied Agent Interface made."""
