@@ -14,7 +14,7 @@ DESCRIPTION = "A first run: objects and places in drawn rooms, and a pair of sim
 
 
 def main():
-    household, physics = load_suite("household").cases, load_suite("physics").cases
+    household, physics = load_suite("household").cases, load_suite("physics-v1").cases
     objects = [case for case in household if case.id.endswith("/type-boxed")]
     places = [case for case in household if case.id.endswith("/spatial-where")][:4]
     cases = [replace(case, tags={"aspect": case.tags["aspect"]}) for case in objects + places]

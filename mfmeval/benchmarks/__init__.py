@@ -1,1 +1,1 @@
-"""The sixteen physical-reasoning benchmarks."""
+"""The physical-reasoning benchmarks."""

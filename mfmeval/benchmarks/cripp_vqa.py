@@ -17,7 +17,8 @@ DOWNLOAD = (
     "annotations with the authors' dataset/image_generation.sh)"
 )
 
-_SPLITS = {"train": range(4000), "validation": range(4000, 4500), "test": range(4500, 5001)}
+_SPLITS = {"train": range(4000), "validation": range(4001, 4500), "test": range(4501, 5000)}
+"""As in the authors' code, which leaves out three examples that their project page includes."""
 _PARTS = {"descriptive": ("data",), "counterfactual": ("remove", "replace", "add")}
 _EXAMPLE = re.compile(r"_(\d{1,9})(?:\.\w*)?$")
 WORDS = {

@@ -61,7 +61,7 @@ def load(path: Path, humans: Path | None = None, ledge: bool = False) -> Suite:
         raise missing(humans, _HUMAN_FILES, DOWNLOAD)
 
     def make_case(row: dict[str, Any]) -> Case:
-        name, touch = _stimulus(row.get(name_column)), truth(row.get(label))
+        name, touch = stimulus(row.get(name_column)), truth(row.get(label))
         known = (facts for word, facts in _SCENARIOS.items() if re.search(word, name))
         if (facts := next(known, None)) is None:
             raise InputError(f"{name!r:.80} is not the name of a Physion test stimulus.")
@@ -89,7 +89,7 @@ def load(path: Path, humans: Path | None = None, ledge: bool = False) -> Suite:
     return Suite(name="physion", cases=cases, prompt=PROMPT, section="scenario", doubts=doubts)
 
 
-def _stimulus(name: object) -> str:
+def stimulus(name: object) -> str:
     return str(name).strip().removesuffix(".mp4").removesuffix("_img").replace("-redyellow", "")
 
 
@@ -100,7 +100,7 @@ def _human_responses(root: Path) -> dict[str, tuple[int, int]]:
         share, raters = parse_number(row.get("correct")), parse_number(row.get("c"))
         if not (0 <= share <= 1 and raters.is_integer() and 2 <= raters <= MAX_RATERS):
             raise InputError("'correct' should be a share, and 'c' a count of 2 or more people.")
-        return _stimulus(row.get("stim_ID")), (round(share * raters), int(raters))
+        return stimulus(row.get("stim_ID")), (round(share * raters), int(raters))
 
     files = search(root, f"csv/humans/{_HUMAN_FILES}", _HUMAN_FILES)
     tables = (read_table(file, expect=["stim_ID", "correct", "c"]) for file in files)

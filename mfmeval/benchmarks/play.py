@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import Any, TypeVar
 
+from mfmeval.benchmarks import language_table
 from mfmeval.benchmarks.games.game import Action, Game, Outcome, Step
 from mfmeval.benchmarks.games.rules import ENVIRONMENTS, PUZZLES, Rules, read_rules
 from mfmeval.core.errors import InputError
@@ -58,14 +59,16 @@ class Play:
     def _game(self, question: Question, rules: Rules) -> Game:
         if rules.game in PUZZLES:
             return PUZZLES[rules.game](question.context["scene"])
-        if self._env is None:
-            raise InputError(
-                f"{rules.game} episodes are played in a Gymnasium environment of yours. Name it "
-                "with -p play,env=ID, or give recorded episodes to mfmeval score."
-            )
         from mfmeval.benchmarks.games.environment import Environment
 
-        return Environment(self._env, rules)
+        if self._env is not None:
+            return Environment(self._env, rules)
+        if rules.game == "language-table":
+            return Environment(rules.game, rules, language_table.simulator())
+        raise InputError(
+            f"{rules.game} episodes are played in a Gymnasium environment of yours. Name it "
+            "with -p play,env=ID, or give recorded episodes to mfmeval score."
+        )
 
     async def _play(self, question: Question, rules: Rules, game: Game, ask: Ask) -> Attempt:
         picture, opening = await _off_loop(game.start)

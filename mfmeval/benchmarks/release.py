@@ -62,6 +62,8 @@ class Videos:
         """
         for name in (Path(usual).name.partition(".")[0], *names):
             if found := self._named.get(name):
+                # CRAFT's authors keep smaller copies, of the same names, in another folder.
+                found = [p for p in found if p.as_posix().endswith(f"/{usual}")] or found
                 if other := next((p for p in found if p.parent != found[0].parent), None):
                     raise InputError(
                         f"both {found[0]} and {other} could be its video. Name a narrower folder."

@@ -1,4 +1,4 @@
-"""SPACE: whether each object in a clip is touched, ends up contained, or stays in place."""
+"""SPACE: whether each object in a clip is moved, ends up contained, or stays in place."""
 
 import re
 from pathlib import Path
@@ -16,7 +16,7 @@ DOWNLOAD = "https://github.com/jiafei1224/SPACE (the three Google Drive folders 
 # The authors' statistics give label 1 to 9% of stacked spheres and to no inverted cone, so in
 # the stability task it means "stays".
 _QUESTIONS = {
-    "contact": "Does the rolling sphere touch the {}?",
+    "contact": "Does the {} move at any time, whatever it is that moves it?",
     "containment": "Does the {} end up inside the container?",
     "stability": "Does the {} stay stable where it is stacked, rather than fall?",
 }

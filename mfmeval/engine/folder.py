@@ -4,11 +4,11 @@ import os
 import re
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import chain, count, product
 from pathlib import Path
 
-from mfmeval.core.errors import InputError
+from mfmeval.core.errors import InputError, log
 from mfmeval.core.hashing import digest
 from mfmeval.core.results import same_content
 from mfmeval.core.suite import Suite
@@ -18,6 +18,7 @@ from mfmeval.media.library import FileRecord, MediaLibrary
 from mfmeval.store.records import Named, RunInfo, StoredSetup, VariantKey
 from mfmeval.store.run_store import FILE_NAME, RunStore, open_run
 from mfmeval.suites.data_sets import PYTHON_SOURCE
+from mfmeval.suites.loading import builtin_suites, read_suite
 
 RUNS = Path("runs")
 _SAMPLE = 50
@@ -69,6 +70,25 @@ def find_folder(suite: Suite, out: str | os.PathLike[str] | None, suffix: str = 
             f"{folder.path} holds a run of another suite ({other}). Choose another --out."
         )
     return folder
+
+
+def as_stored(suite: Suite, out: str | os.PathLike[str] | None) -> Suite:
+    """A run of a built-in suite goes on with the version that it began with, kept as NAME-v1."""
+    if (earlier := f"{suite.source}-v1") not in builtin_suites():
+        return suite
+    cases = read_suite(earlier).cases
+    path = RUNS / suite.name if out is None else user_path(out)
+    for held in filter(holds_run, (path, path / suite.name)):  # the second is a study's
+        with open_run(held) as store:
+            ids = store.present_cases().keys() if store.info.source == suite.source else set()
+        if ids and ids <= {case.id for case in cases}:
+            log.warning(
+                "Warning: %s began with the first version of %s, and goes on with it. For the "
+                "present version, choose another --out.",
+                *(held, suite.name),
+            )
+            return replace(suite, cases=cases)
+    return suite
 
 
 def find_study_folders(suites: Sequence[Suite], study: Path) -> list[RunFolder]:

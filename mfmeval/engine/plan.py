@@ -14,8 +14,9 @@ from mfmeval.core.suite import Suite
 from mfmeval.engine.calls.request_key import CallSettings
 from mfmeval.engine.cases import PlannedCase, checkers_of, hash_cases, media_problems
 from mfmeval.engine.examples import ExamplePool
-from mfmeval.engine.folder import RunFolder, find_folder, source_of
+from mfmeval.engine.folder import RunFolder, as_stored, find_folder, source_of
 from mfmeval.engine.judge_setup import JudgeSetup, named_rubric, plan_setups
+from mfmeval.engine.missed_spans import warn_of_missed_spans
 from mfmeval.engine.models import load_models, name_clashes, warn_of_shared_replies
 from mfmeval.engine.options import REPEATS_NOT_GIVEN, Places, RunOptions
 from mfmeval.engine.recorded import Recordings, read_recordings, recorded_sources
@@ -117,7 +118,7 @@ def _load(options: RunOptions, problems: Problems, replies: Places | None) -> In
     with problems.gather():
         shard = parse_shard(options.shard)
     with problems.gather():
-        suite = read_suite(options.suite, needs_media=replies is None)
+        suite = as_stored(read_suite(options.suite, needs_media=replies is None), options.out)
         warn_of_doubts(suite)
         selected = select(suite.cases, options.where)
         recordings = read_recordings(list(map(os.fspath, _listed(replies))), suite)
@@ -166,6 +167,8 @@ def plan_of(options: RunOptions, inputs: Inputs, problems: Problems) -> Plan:
     keys = [source.key for source in sources]
     setups = plan_setups(keys, folder.judge_setups, suite.cases, options, inputs.rubric, problems)
     sampled = [one for one in hashed if one.case.id in chosen]
+    asked = (x.settings for x in sources if isinstance(x, ModelSource) and not x.baseline)
+    warn_of_missed_spans(sampled, (x.sampling for x in asked if not x.native_video), library)
     return Plan(
         options=options,
         suite=suite,

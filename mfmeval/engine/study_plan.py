@@ -11,7 +11,7 @@ from typing import TypeVar
 from mfmeval.core.errors import InputError, Problems, located, log
 from mfmeval.core.suite import Suite
 from mfmeval.engine.blocking import run_blocking
-from mfmeval.engine.folder import RunFolder, find_study_folders, source_of
+from mfmeval.engine.folder import RunFolder, as_stored, find_study_folders, source_of
 from mfmeval.engine.judge_setup import named_rubric
 from mfmeval.engine.models import add_addresses, load_models, unbatched
 from mfmeval.engine.options import RunOptions
@@ -60,7 +60,7 @@ def plan_study(
     study: StudyFile, out: Path, shard: Shard | None, problems: Problems
 ) -> list[tuple[ListedSuite, Plan]]:
     """Of the suites that can be planned. Everything that is wrong is added to `problems`."""
-    parts = [_part(listed, shard, problems) for listed in study.suites]
+    parts = [_part(listed, out, shard, problems) for listed in study.suites]
     loader = _Loader(problems)
     loader.load_models(parts)
     suites = _distinct(parts, problems)
@@ -73,11 +73,12 @@ def plan_study(
     return plans
 
 
-def _part(listed: ListedSuite, shard: Shard | None, problems: Problems) -> _Part:
+def _part(listed: ListedSuite, out: Path, shard: Shard | None, problems: Problems) -> _Part:
     settings, suite = listed.settings, None
     with problems.gather(), located(listed.line):
         suite = read_suite(listed.spec)
         suite = replace(suite, name=listed.name or suite.name)
+        suite = as_stored(suite, out)
         warn_of_doubts(suite)
     own_prompt = Listed(suite.prompt if suite else "direct", listed.line)
     models, prompts = expand(

@@ -171,6 +171,8 @@ class _Item:
             return "sorting", list(map(int, parts)), ()
         if self.aspect == "spatial" and re.fullmatch("[0-9]{1,3}", gold):
             return "number", int(gold), ()
+        if only := re.fullmatch(r"[0-9]\. ?(\D+)", gold):
+            return "open", [gold, only[1]], ()
         return "open", gold, ()
 
     def _lettered(self, gold: list[str]) -> tuple[str, ...]:

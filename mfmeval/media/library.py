@@ -32,7 +32,7 @@ from mfmeval.media.files import FileRecord, errors_prefixed
 from mfmeval.media.folders import frame_files, is_frames, sample_folder
 from mfmeval.media.pictures import convert_picture, read_picture
 from mfmeval.media.timeline import Selection, even_in_time, evenly_spaced, nearest
-from mfmeval.media.video import sample_video, sample_with_decord
+from mfmeval.media.video import sample_times, sample_video, sample_with_decord
 
 __all__ = ["FRAME_SIDE", "MEDIA_VERSION", "FileRecord", "MediaLibrary"]
 
@@ -105,6 +105,15 @@ class MediaLibrary:
     def frames(self, visual: Visual, sampling: Sampling) -> Frames:
         """The pictures that a model is shown for this visual. It blocks."""
         return _picked(self._start_decoding(visual, sampling).result(), visual, sampling)
+
+    def times(self, visual: Visual, sampling: Sampling) -> list[float]:
+        """Of a clip's frames, in seconds. It blocks."""
+        path = Path(self._current(visual.digest).path)
+        if sampling.decoder == "pyav" and not is_frames(path):
+            wanted = Selection(_count(visual, sampling), visual.start, visual.end)
+            if times := sample_times(path, wanted):
+                return times
+        return _times(self.frames(visual, sampling))
 
     async def resolve(
         self, request: Request, sampling: Sampling, *, native_video: bool = False

@@ -49,6 +49,12 @@ def sample_video(path: Path, wanted: Selection, rule: _Rule = even_in_time) -> t
     return quick or _sample_in_order(path, wanted, rule)
 
 
+def sample_times(path: Path, wanted: Selection) -> list[float] | None:
+    """The times of the frames that would be picked, if they are known without decoding any."""
+    times = [time for time, _ in index.shown] if (index := _read_index(path, wanted)) else None
+    return times and [times[position] for position in even_in_time(times, wanted)]
+
+
 def _read_index(path: Path, wanted: Selection) -> _Index | None:
     """List the packets without decoding them. None if they do not each have their own time."""
     with open_clip(path) as clip:

@@ -232,6 +232,12 @@ def _paired(rows: Rows) -> Floats:
     return values
 
 
+def has_probability(rows: Rows) -> Mask:
+    """The labelled clips with a score, unless some score lies outside 0 to 1."""
+    given = _stored_values(rows, SCORE)
+    return np.asarray(_labelled(rows) & np.isfinite(given) & ~((given < 0) | (given > 1)).any())
+
+
 def _metrics() -> Iterator[Metric]:
     accuracy = _accuracy(
         "vd_accuracy", "right verdicts", _verdicts, bool, applies=_labelled, chance=_half
@@ -257,6 +263,14 @@ def _metrics() -> Iterator[Metric]:
         columns=("reference",),
         chance=_half,
         constant=_half,
+    )
+    yield Metric(
+        name="vd_brier",
+        description="Brier score: the mean squared gap between the violation score and the label",
+        higher_is_better=False,
+        values=lambda rows: (_stored_values(rows, SCORE) - _detections(rows).truth) ** 2,
+        applies=has_probability,
+        constant=lambda rows: float(_detections(rows.drop_duplicates("case_id")).truth.var()),
     )
     yield from (_count("tp", True, True), _count("fp", False, True))
     yield from (_count("tn", False, False), _count("fn", True, False))

@@ -7,7 +7,9 @@ from typing import Any
 from mfmeval.core.errors import InputError
 from mfmeval.core.request import Visual
 from mfmeval.core.strategy import COMBINED, Attempt
-from mfmeval.physics.base_strategy import Dialogue, ViolationStrategy, scored
+from mfmeval.physics.base_strategy import Dialogue, scored
+from mfmeval.physics.rounds import RoundStrategy, claim
+from mfmeval.physics.taxonomy import Category
 from mfmeval.prompting.strategy import together
 
 MAX_KEYFRAMES = 128
@@ -20,12 +22,13 @@ GRADES = (
 )
 
 
-class PhyGenEvalStyle(ViolationStrategy):
+class PhyGenEvalStyle(RoundStrategy):
     """Physics: a key frame, the order of events and the whole clip, graded after PhyGenEval."""
 
     templates = ("describe", "probe", "frame", "order", "overall")
 
-    def __init__(self, keyframes: int = 16) -> None:
+    def __init__(self, keyframes: int = 16, round: str = "") -> None:
+        super().__init__(round)
         if not 2 <= keyframes <= MAX_KEYFRAMES:
             raise InputError(f"phygeneval-style: keyframes should be 2 to {MAX_KEYFRAMES}.")
         self._count = keyframes
@@ -33,7 +36,15 @@ class PhyGenEvalStyle(ViolationStrategy):
     async def assess(self, dialogue: Dialogue) -> Attempt:
         if len(dialogue.question.media) != 1 or not dialogue.question.media[0].is_video:
             raise InputError("phygeneval-style needs exactly one clip for each case.")
-        caption = await dialogue.caption()
+        return await super().assess(dialogue)
+
+    async def own_test(self, dialogue: Dialogue) -> Attempt:
+        return await self._stages(dialogue, await dialogue.caption())
+
+    async def misfit(self, dialogue: Dialogue, scene: str, category: Category | None) -> Attempt:
+        return await self._stages(dialogue, claim(dialogue, scene, category))
+
+    async def _stages(self, dialogue: Dialogue, caption: str) -> Attempt:
         parts = ("moment", "expected", "opposite")
         written = await together(
             dialogue.free_text("probe", caption=caption, part=part, media=()) for part in parts

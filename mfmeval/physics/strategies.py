@@ -8,7 +8,8 @@ from dataclasses import replace
 from mfmeval.core.request import Message
 from mfmeval.core.strategy import Attempt
 from mfmeval.physics.base_strategy import Dialogue, ViolationStrategy, scored
-from mfmeval.physics.taxonomy import taxonomy_of
+from mfmeval.physics.rounds import RoundStrategy, claim
+from mfmeval.physics.taxonomy import Category, taxonomy_of
 from mfmeval.prompting.strategy import together
 
 NATURALNESS = (
@@ -27,44 +28,31 @@ ASPECTS = (
 )
 
 
-class CaptionGeneral(ViolationStrategy):
-    """Physics: is a caption true which says that the clip obeys every law?"""
-
-    templates = ("caption",)
-
-    async def assess(self, dialogue: Dialogue) -> Attempt:
-        true, reply = await dialogue.p_yes("caption", category=None, caption="")
+class _Captions(RoundStrategy):
+    async def misfit(self, dialogue: Dialogue, scene: str, category: Category | None) -> Attempt:
+        true, reply = await dialogue.p_yes("caption", category=category, caption=scene)
         return scored(reply, 1 - true)
 
 
-class CaptionSpecific(ViolationStrategy):
+class CaptionGeneral(_Captions):
+    """Physics: is a caption true which says that the clip obeys every law?"""
+
+    def __init__(self) -> None:
+        self._round, self.templates = "general", ("caption",)
+
+
+class CaptionSpecific(_Captions):
     """Physics: for each category, is a caption true which says that the clip obeys that law?"""
 
-    templates: tuple[str, ...] = ("caption",)
-
-    async def scene(self, dialogue: Dialogue) -> str:
-        return ""
-
-    async def assess(self, dialogue: Dialogue) -> Attempt:
-        caption, taxonomy = await self.scene(dialogue), taxonomy_of(dialogue.question.context)
-        first, *others = taxonomy
-        # One call goes ahead, so that the rest find the clip in the model's cache.
-        answers = [await dialogue.p_yes("caption", category=first, caption=caption)]
-        answers += await together(
-            dialogue.p_yes("caption", category=category, caption=caption) for category in others
-        )
-        scores = {name: 1 - true for name, (true, _) in zip(taxonomy.ids, answers, strict=True)}
-        least_true, reply = min(answers, key=lambda answer: answer[0])
-        return scored(reply, 1 - least_true, scores)
+    def __init__(self) -> None:
+        self._round, self.templates = "specific", ("caption",)
 
 
-class CaptionContextual(CaptionSpecific):
+class CaptionContextual(_Captions):
     """Physics: like caption-specific, with a description of the scene in each caption."""
 
-    templates = ("describe", "caption")
-
-    async def scene(self, dialogue: Dialogue) -> str:
-        return await dialogue.caption()
+    def __init__(self) -> None:
+        self._round, self.templates = "contextual", ("describe", "caption")
 
 
 class CustomRules(ViolationStrategy):
@@ -110,22 +98,29 @@ class DevilStyle(ViolationStrategy):
         return scored(reply, position / (len(NATURALNESS) - 1), grade=NATURALNESS[position])
 
 
-class VideoPhyStyle(ViolationStrategy):
+class VideoPhyStyle(_Captions):
     """Physics: the probability of a yes to "could this happen?", after VideoPhy."""
 
     templates = ("videophy",)
 
-    async def assess(self, dialogue: Dialogue) -> Attempt:
+    async def own_test(self, dialogue: Dialogue) -> Attempt:
         possible, reply = await dialogue.p_yes("videophy")
         return scored(reply, 1 - possible)
 
 
-class VideoScoreStyle(ViolationStrategy):
+class VideoScoreStyle(RoundStrategy):
     """Physics: five aspects rated 1 to 4, after VideoScore; factual consistency decides."""
 
     templates = ("videoscore",)
 
-    async def assess(self, dialogue: Dialogue) -> Attempt:
+    async def misfit(self, dialogue: Dialogue, scene: str, category: Category | None) -> Attempt:
+        caption = claim(dialogue, scene, category)
+        fit, reply = await dialogue.rating(
+            "videoscore", 4, aspect="text_alignment", caption=caption
+        )
+        return Attempt(reply) if fit is None else scored(reply, (4 - fit) / 3)
+
+    async def own_test(self, dialogue: Dialogue) -> Attempt:
         caption = dialogue.question.context.get("caption")
         factual, reply = await dialogue.rating("videoscore", 4, aspect=ASPECTS[-1], caption=caption)
         if factual is None:

@@ -77,12 +77,23 @@ def _records(
         return None if imported is None else ((str(path), reply) for reply in imported)
     if not set(_OF_LOGS).isdisjoint(options):
         return None
+    if _holds_shares(table.rows, suite) and (graded := _imported(path, suite, options)):
+        return ((str(path), reply) for reply in graded)
     refuse_options(path, options)
     if unused := [name for name in table.columns if name not in ("case_id", "reply", *_OPTIONAL)]:
         names = ", ".join(name[:40] for name in unused[:_MAX_COLUMNS_NAMED])
         more = " and more" if unused[_MAX_COLUMNS_NAMED:] else ""
         log.warning("Warning: %s: these columns are not used: %s%s.", path, names, more)
     return table.records()
+
+
+def _holds_shares(rows: Iterable[Mapping[str, Any]], suite: Suite) -> bool:
+    """Whether the replies to questions of yes or no are all numbers, and not all whole ones."""
+    try:
+        numbers = [parse_number(row["reply"]) for row in rows if not is_blank(row.get("reply"))]
+    except InputError:
+        return False
+    return any(x % 1 for x in numbers) and all(case.kind == "yes_no" for case in suite.cases)
 
 
 def _imported(path: Path, suite: Suite, options: Mapping[str, str]) -> list[Recorded] | None:

@@ -64,6 +64,7 @@ SUBJECTS = (
     *_each(worlds.PLANS, "plan", "plan_success lenient_success executable well_formed"),
     *_each(worlds.PLANS, "plan", "goal_conditions length_ratio"),
     *_each(worlds.TRAJECTORIES, "trajectory", "mse"),
+    *_each(worlds.TRANSFORMATIONS, "transformation", "loose_accuracy distance relative_distance"),
     *_each(worlds.EPISODES, "episode", "invalid_actions return"),
     *_each(worlds.EPISODES, "phyre", "auccess"),
     *_each(worlds.EPISODES, "virtual-tools", "attempts human_r_attempts human_r_solved"),
@@ -72,7 +73,7 @@ SUBJECTS = (
     *_each(worlds.SNITCHES, "cater", "grid_distance"),
     *_each(worlds.QUADRUPLETS, "intphys", "absolute_error relative_error ties"),
     *_each(worlds.CONTACTS, "physion", "human_r human_kappa people_kappa people_accuracy"),
-    *_each(worlds.CLIPS, "violation", "physical_score vd_paired_accuracy"),
+    *_each(worlds.CLIPS, "violation", "physical_score vd_paired_accuracy vd_brier"),
     *_each(worlds.CLIPS, "violation", "vd_tp vd_fp vd_tn vd_fn", is_total=True),
     *(
         Subject(f"{task}_{name}", worlds.CLIPS, (f"violation/{task}_{name}",))

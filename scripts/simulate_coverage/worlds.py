@@ -99,6 +99,15 @@ def _trajectories(latent):
         yield {"score": margin > 0, "metrics": _records(mse=latent.error(margin))}
 
 
+def _transformations(latent):
+    expected = [[None] * steps for steps in latent.random.integers(1, 5, latent.count)]
+    blank = [{}] * latent.count
+    for margin in latent.margins():
+        distance = np.where(margin > 0, 0, np.minimum(np.ceil(-2 * margin), 8))
+        given = {"expected": expected, "context": blank, "reference": blank}
+        yield {**given, "score": margin > 0, "metrics": _records(distance=distance)}
+
+
 def _episodes(latent):
     noise, margins = latent.normal(), latent.margins()
     people = 0.4 * sum(margins) + 0.6 * noise
@@ -229,6 +238,7 @@ OPTIONS = World("multi_choice", _options)
 ASPECT_QUESTIONS = World("yes_no", _aspects, scale=3)
 PLANS = World("plan", _plans)
 TRAJECTORIES = World("trajectory", _trajectories)
+TRANSFORMATIONS = World("transformation", _transformations)
 EPISODES = World("episode", _episodes)
 PASS_RATES = World("episode", _pass_rates, sizes=(1,), names=tuple(SCENARIOS))
 CLIPS = World("violation", _clips)

@@ -144,9 +144,20 @@ def test_one_wrong_cripp_option_costs_only_its_own_question(release, answer):
     assert len(by_id(spec)) == 8  # example 3 is for training
 
     def reply(case):
-        if case.id == "remove/4500/0":
+        if case.id == "remove/4501/0":
             return "A, B"
         return case.answer if isinstance(case.answer, str) else case.answer[0]
 
     found = answer(spec, reply).summary.variants[0]
     assert (found.score.value, found.metrics["per_option"].value) == pytest.approx((7 / 8, 11 / 12))
+
+
+def test_craft_takes_the_released_video_beside_its_downsampled_copy(release):
+    folder = release("craft")
+    before = [case.media for case in mfmeval.load_suite(f"craft:{folder}").cases]
+    for video in list(folder.rglob("*.mpg")):
+        (copies := folder / "downsampled" / "1-fps" / video.parent.name).mkdir(
+            parents=True, exist_ok=True
+        )
+        (copies / f"{video.stem}.mp4").touch()
+    assert [case.media for case in mfmeval.load_suite(f"craft:{folder}").cases] == before

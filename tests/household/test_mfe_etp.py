@@ -14,6 +14,7 @@ import mfmeval
 from mfmeval import InputError
 from mfmeval.household.aspects import ASPECTS, METRICS, PUBLISHED
 from mfmeval.household.mfe_etp import FOLDERS
+from tests.support.entry_points import checker
 
 
 @pytest.fixture(scope="module")
@@ -204,3 +205,12 @@ def test_any_record_is_read_or_refused(tmp_path, folder, instance, response):
         assert "record 1" in str(error) or "/0" in str(error)
     else:
         assert all(".." not in medium.path.parts for medium in case.media)
+
+
+@pytest.mark.parametrize(
+    ("reply", "score"), [("Refrigerator", 1), ("1. refrigerator", 1), ("2.Refrigerator", 0)]
+)
+def test_the_one_numbered_object_may_be_named_without_its_number(reference, reply, score):
+    cases = mfmeval.load_suite(f"mfe-etp:{reference}/mfe-etp/release").cases
+    case = next(case for case in cases if case.reference.get("response") == "1.Refrigerator")
+    assert checker("open").check(case, mfmeval.Attempt(mfmeval.Reply(reply), reply)).value == score

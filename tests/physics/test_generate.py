@@ -5,17 +5,19 @@ from collections import Counter
 from contextlib import closing, suppress
 from dataclasses import replace
 from pathlib import Path
+from unittest.mock import patch
 
 import av
 import numpy as np
 import pytest
 
+import mfmeval
 from mfmeval import load_suite
-from mfmeval.physics.generate import clips
 from mfmeval.physics.generate.camera import Camera, open_gl
+from mfmeval.physics.generate.legibility import Viewing
 from mfmeval.physics.generate.pairs import draw_pairs
 from mfmeval.physics.generate.suite import generate_physics
-from mfmeval.physics.generate.world import FPS, FRAMES, simulate
+from mfmeval.physics.generate.world import FPS, FRAMES, SHOWN, simulate
 from mfmeval.physics.taxonomy import load_taxonomy
 from tests.support.entry_points import command
 from tests.support.needs import missing
@@ -42,8 +44,7 @@ def decode(case):
 def test_the_built_in_suite_is_small_and_has_every_category_on_both_sides():
     whole = load_suite("physics").cases
     folder = Path(os.path.commonpath([case.media[0].path for case in whole]))
-    files = [path for path in folder.rglob("*") if path.is_file()]
-    assert sum(path.stat().st_size for path in files) < 3_000_000
+    assert sum(case.media[0].path.stat().st_size for case in whole) < 3_000_000
     train, test = (load_suite(folder / side).cases for side in ("train", "test"))
     for side in (train, test):
         assert {name for case in side for name in case.answer or ()} == set(load_taxonomy().ids)
@@ -63,7 +64,8 @@ def test_nothing_but_the_pixels_after_the_onset_tells_the_clips_of_a_pair_apart(
         shared = round(faulty.reference["spans"][0]["start"] * FPS) + 1
         assert encoding == other_encoding and len(first) == len(second) == FRAMES
         assert np.array_equal(first[:shared], second[:shared]), faulty.id
-        assert (np.abs(first - second) > 20).sum() > 500, faulty.id
+        changed = (np.abs(first - second)[list(SHOWN)] > 10).sum(axis=(1, 2))
+        assert (changed > 100).sum() >= 2, faulty.id
 
 
 def test_the_command_makes_the_built_in_pairs_again(cli, tmp_path, opengl):
@@ -82,15 +84,46 @@ def test_another_seed_gives_another_scene():
 
 
 def test_a_fault_that_something_hides_is_not_accepted(opengl):
-    pair = next(draw_pairs(0, 4))
-    scene = pair.scene
-    with closing(Camera(scene)) as camera:
-        assert clips._fault_is_visible(camera, *pair.takes)
-    scene.elevation = 30  # from under the floor
-    scene.fixed("box", (9, 9, 0.1), (0, 0, -0.2))
-    hidden = [simulate(scene, take.faults) for take in pair.takes]
-    with closing(Camera(scene)) as camera:
-        assert not clips._fault_is_visible(camera, *hidden)
+    def is_legible(pair):
+        with closing(Camera(pair.scene)) as camera:
+            return Viewing(camera, pair).is_legible()
+
+    pair = next(filter(is_legible, draw_pairs(0, 4)))
+    pair.scene.elevation = 30  # from under the floor
+    pair.scene.fixed("box", (9, 9, 0.1), (0, 0, -0.2))
+    assert not is_legible(replace(pair, takes=[simulate(pair.scene, x.faults) for x in pair.takes]))
+
+
+def test_the_default_frames_show_every_built_in_fault_and_fewer_are_warned_of(tmp_path, caplog):
+    times = []
+
+    class Model:
+        def generate(self, request):
+            times.append([round(image.time * FPS) for image in request.images])
+            return "no"
+
+    mfmeval.run("physics", Model(), out=tmp_path / "all")
+    assert tuple(times[-1]) == SHOWN and "with 8 frames" not in caplog.text
+    mfmeval.run("physics", Model(), out=tmp_path / "two", frames=2, limit=30)
+    assert "with 2 frames a clip, the model cannot see the failure" in caplog.text
+
+
+def test_a_run_of_the_first_version_goes_on_with_it(tmp_path, caplog):
+    calls = []
+
+    class Model:
+        def generate(self, request):
+            calls.append(request)
+            return "no"
+
+    first = replace(load_suite("physics-v1"), name="physics", source="physics")
+    with patch("mfmeval.engine.plan.read_suite", return_value=first):
+        before = mfmeval.run("physics", Model(), out=tmp_path, limit=3, frames=1).results
+    made = len(calls)
+    after = mfmeval.run("physics", Model(), out=tmp_path, limit=3, frames=1).results
+    assert len(calls) == made > 0 and list(after.case_id) == list(before.case_id)
+    assert "began with the first version of physics" in caplog.text
+    assert {case.id for case in first.cases}.isdisjoint(c.id for c in load_suite("physics").cases)
 
 
 def test_a_folder_with_files_is_left_alone(tmp_path):

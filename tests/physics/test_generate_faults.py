@@ -94,7 +94,7 @@ def is_inside_a_solid(prop):
 
 
 def starts_to_spin(prop):
-    return prop.rested & prop.left_alone & (length(prop.spin) > 3)
+    return prop.rested & prop.left_alone & (length(prop.spin) > 1.5)
 
 
 def is_unseen(prop):
@@ -186,11 +186,11 @@ def ignores_the_air(take):
 
 
 def ignores_heat(take):
-    """Ice that grows over a fire, or a fire that suddenly starts or dies down."""
+    """Ice that grows over a fire, or a fire that burns far above its fuel."""
     if ice := geoms(take, "ice"):
         return step(take.geom_size[:, ice[0]].prod(axis=1)) > 0
     if flame := geoms(take, "flame"):
-        return np.abs(step(take.geom_size[:, flame, 0].max(axis=1))) > 0.05
+        return take.geom_position[:, flame, 2].min(axis=1) > 0.6
     return NEVER
 
 

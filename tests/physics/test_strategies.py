@@ -3,10 +3,12 @@ import re
 from dataclasses import replace
 from tempfile import TemporaryDirectory
 
+import numpy as np
 import pytest
 
 import mfmeval
 from mfmeval import InputError, ModelInfo, Reply
+from mfmeval.physics.sections import reliability
 from mfmeval.physics.taxonomy import load_taxonomy
 from tests.support.entry_points import strategy
 from tests.support.recordings import faults_in, write_recording
@@ -95,6 +97,44 @@ def test_a_model_that_sees_the_fault_is_right_under_every_strategy(suite):
     assert answers(attempts(suite, Scripted(honest), ALL)) == {
         name: [False, ["weightlessness"] if name in IDENTIFYING else True] for name in ALL
     }
+
+
+@pytest.mark.parametrize("name", ["videophy-style", "videoscore-style", "phygeneval-style"])
+def test_a_methods_caption_rounds_name_the_category(suite, name):
+    def answer(text, faults):
+        is_at_issue = "hangs or drifts" in text or "every law" in text
+        if "A video has this caption" in text:  # the method's own statements carry the law on
+            return (
+                honest("A video has this caption" + text.splitlines()[-1], faults)
+                + " It hangs or drifts." * is_at_issue
+            )
+        return honest(text, faults if is_at_issue else [])
+
+    options = {"keyframes": 2} if name == "phygeneval-style" else {}
+    for own in ("general", "specific", "contextual"):
+        found = answers(attempts(suite, Scripted(answer), [name], round=own, **options))
+        assert found == {name: [False, own == "general" or ["weightlessness"]]}, own
+
+
+def test_the_brier_score_and_the_reliability_plot_use_the_stated_probabilities(suite, tmp_path):
+    def answer(text, faults):
+        return json.dumps({"violation": bool(faults), "probability": 0.7 if faults else 0.1})
+
+    done = mfmeval.run(suite, [Scripted(answer)], out=tmp_path, progress=False)
+    assert done.summary.variants[0].metrics["vd_brier"].value == pytest.approx((0.09 + 0.01) / 2)
+    page = (tmp_path / "report.html").read_text()
+    assert "Reliability" in page and re.search(r"DEVIL-Gemini.{0,99}other.{0,99}0\.692", page, re.S)
+    labels, scores = np.array([0, 1, 1, 1.0]), np.array([0.21, 0.29, 0.95, 1])
+    assert np.allclose(reliability(labels, scores, np.ones(4)), [(0.25, 0.5), (0.975, 1)])
+
+
+def test_a_run_says_when_its_frames_miss_a_failure(tmp_path, caplog):
+    write_recording(tmp_path / "one.mp4", 2, [("weightlessness", 0.9, 1.4)])
+    (tmp_path / "labels.csv").write_text("clip,label,start,end\none,weightlessness,0.9,1.4\n")
+    for frames in (8, 2):
+        out = tmp_path / f"run{frames}"
+        mfmeval.run(f"physixfails:{tmp_path}", Scripted(honest), frames=frames, out=out)
+        assert ("cannot see the failure in 1 clip, such as one" in caplog.text) == (frames == 2)
 
 
 def test_a_run_reports_identification_only_where_it_was_asked_for(suite, tmp_path):

@@ -185,16 +185,16 @@ def cripp_vqa(root):
 
     words = [
         about(3, question="How many collisions are there ?", answer=1),
-        about(4500, question="What is the material of the cube ?", answer="Cardboard"),
-        about(4501, question="Do teal objects exist in the video ?", answer="No"),
+        about(4501, question="What is the material of the cube ?", answer="Cardboard"),
+        about(4502, question="Do teal objects exist in the video ?", answer="No"),
     ]
     text(root / "descriptive_gt.json", {"data": words})
     what_if = [
         about(number, question="What will happen ?", choices=_options(*labels))
-        for number, labels in ((4500, (True, False)), (4501, ("false", "True")))
+        for number, labels in ((4501, (True, False)), (4502, ("false", "True")))
     ]
     text(root / "counterfactual_gt.json", dict.fromkeys(("remove", "replace", "add"), what_if))
-    clips(*(root / f"videos/example_{number}.mkv" for number in (4500, 4501)))
+    clips(*(root / f"videos/example_{number}.mkv" for number in (4501, 4502)))
 
 
 def physion(root):

@@ -1,7 +1,8 @@
 """The Gymnasium adapter: plays any environment that has a picture and a numeric action."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -19,8 +20,8 @@ _MAX_SIDE = 768
 class Environment(Game):
     """`name` may import a module, so it must come from the user and never from a case."""
 
-    def __init__(self, name: str, rules: Rules) -> None:
-        self._name, self._rules = name, rules
+    def __init__(self, name: str, rules: Rules, make: Callable[[], Any] | None = None) -> None:
+        self._name, self._rules, self._make = name, rules, make
         self._env: Any = None
         self._told: list[str] = []
 
@@ -29,7 +30,8 @@ class Environment(Game):
         import gymnasium
 
         try:
-            self._env = gymnasium.make(self._name, render_mode="rgb_array")
+            make = self._make or partial(gymnasium.make, self._name, render_mode="rgb_array")
+            self._env = make()
         except Exception as error:
             raise InputError(f"env={self._name} cannot be made: {error}") from error
         space = self._env.action_space

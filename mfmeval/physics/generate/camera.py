@@ -46,6 +46,18 @@ class Camera:
         self._context.free()
 
     def shoot(self, take: Take, frame: int) -> Array:
+        return self._render(take, frame, as_ids=False)
+
+    def geoms(self, take: Take, frame: int) -> Array:
+        """For each pixel, the geom that it shows, or -1."""
+        colours = self._render(take, frame, as_ids=True).astype(int)
+        shapes = self._shapes.geoms[: self._shapes.ngeom]
+        owners = np.full(len(shapes) + 2, -1)
+        for shape in shapes:
+            owners[shape.segid + 1] = shape.objid if shape.rgba[3] and shape.segid >= 0 else -1
+        return np.asarray(owners[np.minimum(colours @ (1, 2**8, 2**16), len(owners) - 1)])
+
+    def _render(self, take: Take, frame: int, *, as_ids: bool) -> Array:
         model, data, shapes = self._model, self._data, self._shapes
         data.geom_xpos, data.geom_xmat = take.geom_position[frame], take.geom_rotation[frame]
         model.geom_size, model.geom_rgba = take.geom_size[frame], take.geom_colour[frame]
@@ -53,7 +65,10 @@ class Camera:
         mujoco.mjv_updateScene(
             model, data, mujoco.MjvOption(), None, self._view, everything, shapes
         )
-        self._place_shadows(take.shadow_shift[frame])
+        flags = mujoco.mjtRndFlag
+        shapes.flags[flags.mjRND_SEGMENT] = shapes.flags[flags.mjRND_IDCOLOR] = as_ids
+        if not as_ids:
+            self._place_shadows(take.shadow_shift[frame])
         window = mujoco.MjrRect(0, 0, WIDTH, HEIGHT)
         pixels = np.empty((HEIGHT, WIDTH, 3), np.uint8)
         mujoco.mjr_render(window, shapes, self._context)

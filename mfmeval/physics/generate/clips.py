@@ -1,66 +1,35 @@
 """Turns a pair into two clips on disk and the two cases that describe them."""
 
 from contextlib import closing
-from dataclasses import replace
-from itertools import pairwise
 from pathlib import Path
-
-import numpy as np
 
 from mfmeval.core.case import Case, Media
 from mfmeval.core.errors import MfmevalError
 from mfmeval.core.hashing import digest
 from mfmeval.media.encode import write_video
 from mfmeval.physics.generate.camera import Camera
+from mfmeval.physics.generate.legibility import Viewing
 from mfmeval.physics.generate.pairs import Pair, draw_pairs
 from mfmeval.physics.generate.world import FPS, FRAMES, Take
 from mfmeval.physics.taxonomy import load_taxonomy
 from mfmeval.physics.verdict import QUESTION
 
-_VISIBLE_STEP = 25
-"""The change in a colour channel that counts as seen."""
-_VISIBLE_PIXELS = 200
-_VISIBLE_SHARE = 0.85
+_VERSION = 2
+"""In every id, so that no run takes a clip of another version for the one that it saw."""
+_CALMER_TRIES = 3
 
 
 def write_pair(folder: Path, seed: int, number: int) -> list[Case]:
     """The two cases of a pair, whose clips go into the folder of its split."""
+    legible = 0
     for pair in draw_pairs(seed, number):
         with closing(Camera(pair.scene)) as camera:
-            if all(_fault_is_visible(camera, *takes) for takes in pairwise(pair.takes)):
-                return _write(folder / pair.family.split, f"{seed}-{number}", pair, camera)
+            if (viewing := Viewing(camera, pair)).is_legible():
+                legible += 1
+                if legible >= _CALMER_TRIES or viewing.balances_motion():
+                    name = f"{seed}-{number}-v{_VERSION}"
+                    return _write(folder / pair.family.split, name, pair, camera)
     raise MfmevalError(f"no scene shows the fault of pair {number}. Does OpenGL draw anything?")
-
-
-def _fault_is_visible(camera: Camera, without: Take, take: Take) -> bool:
-    """Whether a take's last fault starts in plain view, and is seen at two of four moments."""
-    fault = take.faults[-1]
-    if fault.prop and not all(
-        _in_plain_view(camera, without, fault.prop, fault.onset + delay) for delay in (0, -3, 3)
-    ):
-        return False
-    moments = (min(fault.onset + delay, FRAMES - 1) for delay in (3, 6, 12, 17))
-    changes = (_changed_pixels(camera, without, take, frame) for frame in moments)
-    return sum(change >= _VISIBLE_PIXELS for change in changes) >= 2
-
-
-def _in_plain_view(camera: Camera, take: Take, prop: str, frame: int) -> bool:
-    """Compares how much of the prop is seen in its scene, and with everything else taken away."""
-
-    def area(others_shown: bool) -> int:
-        black = take.geom_colour * (1, 1, 1, others_shown)
-        white = black.copy()
-        black[:, take.geom(prop)], white[:, take.geom(prop)] = (0, 0, 0, 1), 1
-        dark, light = replace(take, geom_colour=black), replace(take, geom_colour=white)
-        return _changed_pixels(camera, dark, light, frame)
-
-    return area(True) >= max(_VISIBLE_SHARE * area(False), _VISIBLE_PIXELS / 2)
-
-
-def _changed_pixels(camera: Camera, first: Take, second: Take, frame: int) -> int:
-    """The number of pixels in which two takes visibly differ."""
-    change = np.abs(camera.shoot(first, frame).astype(int) - camera.shoot(second, frame))
-    return int((change.max(axis=2) > _VISIBLE_STEP).sum())
 
 
 def _write(folder: Path, name: str, pair: Pair, camera: Camera) -> list[Case]:

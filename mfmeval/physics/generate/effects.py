@@ -87,19 +87,20 @@ def particles(
 
 
 def fire(
-    scene: Scene, name: str, at: Vector, height: float, heat: Callable[[World], float]
+    scene: Scene, name: str, at: Vector, height: float, lift: Callable[[World], float]
 ) -> None:
+    """`lift` is how far above its fuel it burns."""
     life = 0.7
 
     def path(world: World, ages: Array, scatter: Array) -> tuple[Array, Array]:
-        left, size = 1 - ages / life, heat(world)
-        spread = 0.24 * size * scatter * (1, 1, 0) * left[:, None]
-        return at + spread + columns(0, 0, size * height * ages / life), size * 0.17 * left**0.7
+        left = 1 - ages / life
+        spread = 0.24 * scatter * (1, 1, 0) * left[:, None]
+        return at + spread + columns(0, 0, lift(world) + height * ages / life), 0.17 * left**0.7
 
     geoms = particles(scene, name, 22, (1, 0.5, 0, 0.8), life, path)
 
     def glow(world: World) -> None:
-        rise = (world.data.geom_xpos[geoms, 2] - at[2]) / height
+        rise = (world.data.geom_xpos[geoms, 2] - at[2] - lift(world)) / height
         world.model.geom_rgba[geoms, 1] = 0.85 - 0.75 * rise
 
     scene.drawings.append(glow)

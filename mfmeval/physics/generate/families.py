@@ -99,7 +99,7 @@ def tank(scene: Scene) -> None:
         since = np.maximum(world.time - splash - np.abs(xs - x) / 2, 0)
         heap = np.exp(-(((xs - 0.9 * side) / 0.35) ** 2)) - 0.2
         waves: Array = 0.12 * np.exp(-1.2 * since) * np.sin(10 * since)
-        return waves + world.broken("fluid-dynamics", 0.35, 1.2, over=0.7) * heap
+        return waves + world.broken("fluid-dynamics", 0.6, 1.2, over=0.7) * heap
 
     water = Basin(0, 1.5, depth, surface)
     effects.basin(scene, water, rim=depth + 0.3)
@@ -124,14 +124,14 @@ def parachute(scene: Scene) -> None:
 
     def drag(world: World) -> None:
         air = (wind + 0.25 * math.sin(2.5 * world.time), 0, 0) - world.data.joint("load").qvel[:3]
-        grip = 1 - world.broken("aerodynamics", 0.72, 1, over=0.05)
+        grip = 1 - world.broken("aerodynamics", 0.85, 1, over=0.05)
         world.accelerate("load", grip * GRAVITY / descent * air)
 
     scene.forces.append(drag)
     scene.laws.append("aerodynamics")
 
 
-@family("train", "Two piles of logs lie apart, and there is a fire.")
+@family("train", "Two piles of logs lie apart, and there are two fires.")
 def campfire(scene: Scene) -> None:
     uniform = scene.random.uniform
     places = [(uniform(-1.8, -0.9), uniform(-0.2, 0.6)), (uniform(0.9, 1.8), uniform(-0.2, 0.6))]
@@ -140,13 +140,12 @@ def campfire(scene: Scene) -> None:
             scene.fixed(
                 "capsule", (0.08, 0.42), (x, y, 0.08 + turn / 1500), euler=(90, turn, 0), rgba=WOOD
             )
-    lit = scene.random.random() < 0.5
 
-    def heat(world: World) -> float:
-        return abs(lit - world.broken("thermodynamics", 0.6, 1, over=0.01))
+    def lift(world: World) -> float:
+        return world.broken("thermodynamics", 0.9, 1.5)
 
-    effects.fire(scene, "steady", (*places[0], 0.25), uniform(0.9, 1.4), lambda world: 1)
-    effects.fire(scene, "flame", (*places[1], 0.25), uniform(0.9, 1.4), heat)
+    effects.fire(scene, "steady", (*places[0], 0.25), uniform(0.9, 1.4), lambda world: 0)
+    effects.fire(scene, "flame", (*places[1], 0.25), uniform(0.9, 1.4), lift)
     scene.laws.append("thermodynamics")
 
 
@@ -221,7 +220,7 @@ def fountain(scene: Scene) -> None:
         return np.asarray(0.04 * np.exp(-away) * np.sin(9 * away - 11 * world.time))
 
     def jet(world: World, ages: Array, scatter: Array) -> tuple[Array, Array]:
-        curl = world.broken("fluid-dynamics", 0.7, 1.7) * (ages / life) ** 4
+        curl = world.broken("fluid-dynamics", 1, 1.7) * (ages / life) ** 4
         fall = GRAVITY * ages**2 / 2 - curl * (height - depth)
         arc = columns(-1.6 + speed * ages, 0, height - fall)
         return arc + 0.06 * scatter * ages[:, None], 0.06 + 0.03 * ages
@@ -280,12 +279,12 @@ def stove(scene: Scene) -> None:
     leg = height / 2 - 0.04
     for dx in (-0.85, 0.85):
         scene.fixed("cylinder", (0.04, leg), (x + dx, 0, leg), rgba=IRON)
-    effects.fire(scene, "flame", (x, -0.1, 0.12), height - 0.2, lambda world: 1)
+    effects.fire(scene, "flame", (x, -0.1, 0.12), height - 0.2, lambda world: 0)
     ice = scene.sprites("ice", 1, "box", (0.68, 0.8, 0.88, 0.92))
     puddle = scene.sprites("puddle", 1, "cylinder", (0.2, 0.42, 0.7, 0.9))
 
     def melt(world: World) -> None:
-        frozen = world.broken("thermodynamics", 4.5 * rate, 9 * rate, over=3)
+        frozen = world.broken("thermodynamics", 7.5 * rate, 11 * rate, over=3)
         left = 1 - rate * world.time + frozen
         size = side * np.array((left**0.5, left**0.5, left))
         world.model.geom_size[ice], world.data.geom_xpos[ice] = size, (x, 0, height + size[2])

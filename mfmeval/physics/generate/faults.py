@@ -11,9 +11,9 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from mfmeval.physics.generate.scene import FLOOR_ONLY, Scene
 from mfmeval.physics.generate.world import (
-    FPS,
     FRAMES,
     GRAVITY,
+    SHOWN,
     TICK,
     TICKS,
     Array,
@@ -22,8 +22,9 @@ from mfmeval.physics.generate.world import (
     World,
 )
 
-EARLIEST, LATEST = 7, 30
+EARLIEST, LATEST = 7, 26
 """The frames at which a fault may start: a clip shows correct motion first, and the fault after."""
+_ROOM = 1.0
 
 
 # Cues: for each frame of a take, whether a fault could start on a body just after it.
@@ -40,6 +41,14 @@ def _jolt(take: Take, body: int) -> Array:
     return np.asarray(np.linalg.norm(change, axis=1) * take.touching[:, body].any(axis=1))
 
 
+def _alone(take: Take, body: int) -> Array:
+    """No moving prop comes so near that it may have struck this one between two shown frames."""
+    others = np.arange(take.position.shape[1]) != body
+    moving = np.linalg.norm(take.velocity[:, :, :3], axis=2) > 0.1
+    gaps = np.linalg.norm(take.position - take.position[:, [body]], axis=2)
+    return _throughout(~(moving & (gaps < _ROOM))[:, others].any(axis=1), 7, 7)
+
+
 def _anywhere(take: Take, body: int) -> Array:
     return np.ones(FRAMES, bool)
 
@@ -52,7 +61,8 @@ def _aloft(take: Take, body: int) -> Array:
 
 
 def _resting(take: Take, body: int) -> Array:
-    return _throughout(np.abs(take.velocity[:, body]).max(axis=1) < 0.03, 4, 12)
+    is_still = np.abs(take.velocity[:, body]).max(axis=1) < 0.03
+    return np.asarray(_throughout(is_still, 6, 12) & _alone(take, body))
 
 
 def _shape(take: Take, body: int) -> int:
@@ -63,13 +73,10 @@ def _resting_box(take: Take, body: int) -> Array:
     return np.asarray(_resting(take, body) & (_shape(take, body) == mujoco.mjtGeom.mjGEOM_BOX))
 
 
-def _aloft_or_resting(take: Take, body: int) -> Array:
-    return _aloft(take, body) | _resting(take, body)
-
-
 def _coasting(take: Take, body: int) -> Array:
-    fast = np.abs(take.velocity[:, body, 0]) > 0.9
-    return _throughout(fast & (_jolt(take, body) < 0.3), 3, 3)
+    """Rolling on the floor, for long enough to be seen in three frames."""
+    fast = (np.abs(take.velocity[:, body, 0]) > 0.7) & (take.position[:, body, 2] < 0.35)
+    return np.asarray(_throughout(fast & (_jolt(take, body) < 0.3), 13, 7) & _alone(take, body))
 
 
 def _just_struck(take: Take, body: int) -> Array:
@@ -86,6 +93,10 @@ def _about_to_hit(take: Take, body: int) -> Array:
     fast = np.linalg.norm(take.velocity[:, body, :3], axis=1) > 1
     is_ball = _shape(take, body) == mujoco.mjtGeom.mjGEOM_SPHERE
     return np.asarray(np.roll(first, -1) & fast & is_ball)
+
+
+def _could_clip(take: Take, body: int) -> Array:
+    return np.asarray(_about_to_hit(take, body) | _resting_box(take, body))
 
 
 # Injections: called at every tick for as long as the fault lasts.
@@ -118,21 +129,24 @@ def _drift(world: World, fault: Fault) -> None:
 
 
 def _rise(world: World, fault: Fault) -> None:
-    _lift(world, fault, GRAVITY + fault.between(0.7, 5))
+    _lift(world, fault, GRAVITY + fault.between(0.7, 1.8))
     velocity = _velocity(world, fault)
-    velocity[2] = max(velocity[2], 0)
+    velocity[:2] *= 1 - 3 * TICK
+    velocity[2] = np.clip(velocity[2], 0, fault.between(0.7, 1.3))
 
 
 def _hang(world: World, fault: Fault) -> None:
-    _velocity(world, fault)[2] = 0
+    _velocity(world, fault)[:] = 0
     _lift(world, fault, GRAVITY)
 
 
 def _pass_through(world: World, fault: Fault) -> None:
-    """The hull shrinks, so that the prop sinks into things, or meets only the floor."""
+    """A box sinks into the floor, and a ball meets nothing but the floor."""
     hull, body = world.model.geom(f"{fault.prop}/hull"), world.model.body(fault.prop).id
-    if fault.severity < 1:
-        hull.size = (0.4 - 0.6 * fault.severity) * world.model.geom(fault.prop).size
+    if hull.type == mujoco.mjtGeom.mjGEOM_BOX:
+        upright, skin = world.data.body(body).xmat.reshape(3, 3)[2], world.model.geom(fault.prop)
+        depth = fault.between(1.1, 1.6) * min((world.age(fault) + TICK) / 0.8, 1)
+        skin.pos, skin.sameframe = -depth * upright * (np.abs(upright) @ hull.size), 0
     else:
         hull.contype = world.model.body_contype[body] = 0
         hull.conaffinity = world.model.body_conaffinity[body] = FLOOR_ONLY
@@ -140,7 +154,7 @@ def _pass_through(world: World, fault: Fault) -> None:
 
 def _spin(world: World, fault: Fault) -> None:
     upright = world.data.body(fault.prop).xmat.reshape(3, 3)[2]
-    _velocity(world, fault)[3:] = fault.between(5, 14) * upright
+    _velocity(world, fault)[3:] = fault.between(2, 5) * upright
     _let_slide(world, fault)
 
 
@@ -152,13 +166,13 @@ def _vanish(world: World, fault: Fault) -> None:
 def _set_off(world: World, fault: Fault) -> None:
     velocity = _velocity(world, fault)
     heading = _inwards(world, fault) if _is_first(world, fault) else math.copysign(1, velocity[0])
-    velocity[0] = heading * fault.between(0.5, 2.2)
+    velocity[0] = heading * fault.between(0.6, 1.4)
     _let_slide(world, fault)
 
 
 def _swerve(world: World, fault: Fault) -> None:
     if _is_first(world, fault):
-        angle = fault.between(0.45, 1) * math.pi
+        angle = fault.between(0.75, 1) * math.pi
         cos, sin = math.cos(angle), math.sin(angle)
         turn = np.array(((cos, -sin, 0), (sin, cos, 0), (0, 0, 1)))
         pose = world.data.body(fault.prop).xmat.reshape(3, 3)
@@ -168,17 +182,19 @@ def _swerve(world: World, fault: Fault) -> None:
 
 def _teleport(world: World, fault: Fault) -> None:
     if _is_first(world, fault):
-        world.data.joint(fault.prop).qpos[0] += _inwards(world, fault) * fault.between(0.6, 2.2)
+        world.data.joint(fault.prop).qpos[0] += _inwards(world, fault) * fault.between(1.1, 2.2)
 
 
 def _overreact(world: World, fault: Fault) -> None:
+    """The blow throws it well above the highest that it has been."""
     if _is_first(world, fault):
-        push = world.impulse[world.model.body(fault.prop).id]
-        _velocity(world, fault)[:3] += fault.between(2.5, 6) * push / np.linalg.norm(push)
+        rise = world.highest[world.model.body(fault.prop).id] + fault.between(1, 1.6)
+        rise -= world.data.joint(fault.prop).qpos[2]
+        _velocity(world, fault)[2] = math.sqrt(2 * GRAVITY * rise)
 
 
 def _wobble(world: World, fault: Fault) -> None:
-    stretch = math.exp(fault.between(0.3, 0.8) * math.sin(8 * (world.age(fault) + TICK)))
+    stretch = math.exp(fault.between(0.4, 0.8) * math.sin(3.7 * (world.age(fault) + TICK)))
     skin, rest = world.model.geom(fault.prop), world.model.geom(f"{fault.prop}/hull").size
     skin.size = rest * (1 / stretch, 1, stretch)
     upright = world.data.body(fault.prop).xmat.reshape(3, 3)[2]
@@ -187,9 +203,45 @@ def _wobble(world: World, fault: Fault) -> None:
 
 
 def _shed_shadow(world: World, fault: Fault) -> None:
-    shift = world.shadow_shift[world.model.geom(fault.prop).id]
-    heading = math.copysign(1, shift[0]) if shift[0] else _inwards(world, fault)
-    shift[0] = heading * fault.between(0.8, 2) * min((world.age(fault) + TICK) / 0.8, 1)
+    lag = fault.between(0.7, 1) * TICK * _velocity(world, fault)[:2]
+    world.shadow_shift[world.model.geom(fault.prop).id, :2] -= lag
+
+
+# Evidence: whether the frames that are shown catch what makes a fault impossible.
+
+
+def _shown(fault: Fault) -> list[int]:
+    return [frame for frame in SHOWN if frame > fault.onset]
+
+
+def _falls_in_the_end(take: Take, fault: Fault) -> bool:
+    return fault.end <= SHOWN[-2]
+
+
+def _caught_inside(take: Take, fault: Fault) -> bool:
+    model, data, skin = take.model, mujoco.MjData(take.model), take.geom(str(fault.prop))
+    others = (model.geom_contype > 0) & (model.geom_bodyid != model.geom_bodyid[skin])
+    for frame in _shown(fault)[:-2]:
+        data.geom_xpos, data.geom_xmat = take.geom_position[frame], take.geom_rotation[frame]
+        gaps = (mujoco.mj_geomDistance(model, data, skin, x, 0, None) for x in others.nonzero()[0])
+        if min(gaps) < -0.2:
+            return True
+    return False
+
+
+def _caught_high(take: Take, fault: Fault) -> bool:
+    heights = take.position[:, take.body(str(fault.prop)), 2]
+    return bool(heights[_shown(fault)].max() > heights[: fault.onset].max() + 0.85)
+
+
+def _leaves_its_shadow(take: Take, fault: Fault) -> bool:
+    return bool(np.linalg.norm(take.shadow_shift[SHOWN[-2], take.geom(str(fault.prop))]) > 0.9)
+
+
+def _goes_on_freely(take: Take, fault: Fault) -> bool:
+    """Nothing stops it, or might have turned it, before two more frames are shown."""
+    body, after = take.body(str(fault.prop)), slice(fault.onset + 3, _shown(fault)[1])
+    return bool(_alone(take, body)[fault.onset] and _jolt(take, body)[after].max() < 0.3)
 
 
 @dataclass(frozen=True, slots=True)
@@ -198,23 +250,28 @@ class Recipe:
     inject: Callable[[World, Fault], None]
     frames: tuple[int, int] = (FRAMES, FRAMES)
     """How long it lasts when subtle and when blatant."""
+    evidence: Callable[[Take, Fault], bool] = lambda take, fault: True
 
 
 RECIPES = {
     "weightlessness": Recipe(_aloft, _drift),
-    "anti-gravity": Recipe(_aloft_or_resting, _rise),
-    "delayed-gravity": Recipe(_aloft, _hang, (5, FPS)),
-    "clipping-through": Recipe(_about_to_hit, _pass_through),
+    "anti-gravity": Recipe(_aloft, _rise),
+    "delayed-gravity": Recipe(_aloft, _hang, (20, 26), _falls_in_the_end),
+    "clipping-through": Recipe(_could_clip, _pass_through, evidence=_caught_inside),
     "spontaneous-spinning": Recipe(_resting_box, _spin),
-    "appearance-disappearance": Recipe(_anywhere, _vanish, (7, FRAMES - EARLIEST)),
-    "spontaneous-motion": Recipe(_resting, _set_off),
-    "direction-change": Recipe(_coasting, _swerve, (1, 1)),
-    "instant-transition": Recipe(_anywhere, _teleport, (1, 1)),
-    "force-acceleration": Recipe(_just_struck, _overreact, (1, 1)),
-    "optics": Recipe(_anywhere, _shed_shadow),
+    "appearance-disappearance": Recipe(_anywhere, _vanish, (15, FRAMES - EARLIEST)),
+    "spontaneous-motion": Recipe(_resting, _set_off, evidence=_goes_on_freely),
+    "direction-change": Recipe(_coasting, _swerve, (1, 1), _goes_on_freely),
+    "instant-transition": Recipe(_resting, _teleport, (1, 1), _goes_on_freely),
+    "force-acceleration": Recipe(_just_struck, _overreact, (1, 1), _caught_high),
+    "optics": Recipe(_coasting, _shed_shadow, evidence=_leaves_its_shadow),
     "structure-material": Recipe(_resting_box, _wobble),
 }
 """The faults of props. The other categories are laws of a scene's own effects."""
+
+
+def is_evident(take: Take, fault: Fault) -> bool:
+    return fault.category not in RECIPES or RECIPES[fault.category].evidence(take, fault)
 
 
 def choose_fault(
@@ -223,7 +280,7 @@ def choose_fault(
     """A further fault for a take, on a prop that has none yet, if there is a moment for it."""
     earliest = max((fault.onset for fault in take.faults), default=EARLIEST)
     if category in scene.laws:
-        onset = random.randint(earliest, max(earliest, LATEST - 6))
+        onset = random.randint(earliest, max(earliest, LATEST - 4))
         return Fault(category, onset, FRAMES, severity)
     recipe = RECIPES.get(category)
     if recipe is None:
@@ -232,7 +289,7 @@ def choose_fault(
     for prop in scene.props:
         if all(fault.prop != prop for fault in take.faults):
             body = take.body(prop)
-            in_view = np.abs(take.position[:, body, 0]) < 2.6
+            in_view = (np.abs(take.position[:, body, 0]) < 2.6) & (take.position[:, body, 1] < 1.2)
             frames = np.flatnonzero(recipe.cue(take, body) & in_view).tolist()
             if frames := [frame for frame in frames if earliest <= frame <= LATEST]:
                 moments[prop] = frames

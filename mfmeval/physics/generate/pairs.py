@@ -6,7 +6,7 @@ from random import Random
 
 from mfmeval.core.hashing import derive_seed
 from mfmeval.physics.generate.families import FAMILIES, Family, populate
-from mfmeval.physics.generate.faults import RECIPES, choose_fault
+from mfmeval.physics.generate.faults import RECIPES, choose_fault, is_evident
 from mfmeval.physics.generate.scene import Scene
 from mfmeval.physics.generate.world import Take, simulate
 from mfmeval.physics.taxonomy import load_taxonomy
@@ -15,7 +15,7 @@ SPLITS = ("train", "test")
 SEVERITIES = {"blatant": 1.0, "clear": 0.5, "subtle": 0.0}
 
 _TWO_FAULTS_EVERY = 7
-_ATTEMPTS = 500
+_ATTEMPTS = 5000
 _MAX_OVERLAP = 0.08
 
 
@@ -59,5 +59,7 @@ def _takes(scene: Scene, categories: list[str], severity: float) -> tuple[Take, 
         if fault is None:
             return None
         takes.append(simulate(scene, (*takes[-1].faults, fault)))
+        if not all(is_evident(takes[-1], own) for own in takes[-1].faults):
+            return None
     # Things pressed deep into each other would be a failure that no label names.
     return tuple(takes) if all(take.overlap.max() < _MAX_OVERLAP for take in takes) else None

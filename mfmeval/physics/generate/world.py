@@ -15,6 +15,8 @@ Array: TypeAlias = NDArray[Any]
 
 FPS = 16
 FRAMES = 48
+SHOWN = (0, 7, 13, 20, 27, 34, 40, 47)
+"""The frames that a model gets by default."""
 GRAVITY = 9.81
 TICKS = 5
 """How often in a frame the forces and faults are applied."""
@@ -48,8 +50,8 @@ class World:
         self.data = mujoco.MjData(self.model)
         self.faults = faults
         self.tick = 0
-        self.impulse = np.zeros((self.model.nbody, 3))
-        """How contacts changed each body's velocity during the last frame."""
+        self.highest = np.zeros(self.model.nbody)
+        """The greatest height that each body has had in a frame."""
         self.shadow_shift = np.zeros((self.model.ngeom, 3))
         for name, velocity in scene.velocities.items():
             self.data.joint(name).qvel = velocity
@@ -104,9 +106,8 @@ def simulate(scene: "Scene", faults: Sequence[Fault] = ()) -> Take:
     world = World(scene, faults)
     frames = [_record(world, scene, np.zeros((world.model.nbody,) * 2, bool))]
     for _ in range(FRAMES - 1):
-        before = _velocities(world)
+        world.highest = np.maximum(world.highest, frames[-1]["position"][:, 2])
         frames.append(_record(world, scene, _advance(world, scene)))
-        world.impulse = (_velocities(world) - before)[:, :3] + (0, 0, GRAVITY / FPS)
     columns = {name: np.stack([frame[name] for frame in frames]) for name in frames[0]}
     return Take(world.model, tuple(faults), **columns)
 

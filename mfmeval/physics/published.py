@@ -1,0 +1,19 @@
+"""Tables III to VI of the PhysiXFails paper, which were measured on its own gameplay clips."""
+
+from collections import defaultdict
+from functools import cache
+
+from mfmeval.files.resources import DATA
+from mfmeval.files.tables import read_table
+
+STATISTICS = ("accuracy", "precision", "recall", "f1", "auc", "pearson", "spearman")
+
+
+@cache
+def paper_results() -> dict[str, dict[str, list[float]]]:
+    """By task (`vd` or `vi`) and then by method, the figures of `STATISTICS`."""
+    found = defaultdict[str, dict[str, list[float]]](dict)
+    for row in read_table(DATA / "physixfails-results.csv").rows:
+        part = "" if row["failures"] == "all" else f", {row['failures']} failures"
+        found[row["task"]][row["method"] + part] = [float(row[x]) / 100 for x in STATISTICS]
+    return found
