@@ -7,16 +7,16 @@ from pathlib import Path
 from typing import Any
 
 from mfmeval.benchmarks.physion import stimulus
-from mfmeval.benchmarks.release import parse_share
 from mfmeval.core.errors import InputError, read_each, unknown
 from mfmeval.core.suite import Recorded, Suite
-from mfmeval.files.cells import cell_text, is_blank, parse_count
+from mfmeval.files.cells import cell_text, is_blank, parse_count, parse_number
 from mfmeval.files.tables import read_table
 from mfmeval.files.text import read_text
 from mfmeval.suites.replies import MAX_REPEAT, refuse_options
 
 _IDS = ("case_id", "id", "stim_ID", "stimulus", "video", "clip")
 _SCORES = ("reply", "probability", "plausibility")
+_VERDICTS = ("prediction", "verdict")
 _ANSWERS = "answer.txt"
 _MAX_ANSWER_BYTES = 2**24
 
@@ -33,18 +33,17 @@ def import_graded(path: Path, suite: Suite, options: Mapping[str, str]) -> list[
     ids = {case.id for case in suite.cases}
 
     def read(row: Mapping[str, Any]) -> Recorded | None:
-        parts = re.split(r"[/\\]", written := cell_text(row["id"]))
+        written = cell_text(row["id"])
+        parts = [x for x in re.split(r"[/\\]", written) if x not in ("", "scene")]
         if suite.benchmark == "physion":
-            parts = [stimulus(parts[-1])]
+            parts = list(map(stimulus, parts[-1:]))
         endings = ("/".join(parts[first:]) for first in range(len(parts)))
         name = next((ending for ending in endings if ending in ids), written)
         if is_blank(row["score"]) or (name not in ids and "ledge" in name):
             return None
-        yes = parse_share(row["score"])
         model, prompt = (None if is_blank(row.get(x)) else str(row[x]) for x in ("model", "prompt"))
         repeat = parse_count(row.get("repeat"), "repeat", MAX_REPEAT) or 0
-        text = "Yes" if yes >= 0.5 else "No"
-        return Recorded(name, text, model, prompt, repeat, confidence=max(yes, 1 - yes))
+        return Recorded(name, repr(parse_number(row["score"])), model, prompt, repeat)
 
     return list(filter(None, read_each(rows, read)))
 
@@ -71,12 +70,17 @@ def _answer_text(path: Path) -> str:
 
 
 def _table_rows(path: Path, column: str | None) -> list[tuple[str, dict[str, Any]]] | None:
-    table = read_table(path, optional=[*_IDS, *_SCORES, "model", "prompt", "repeat"])
+    table = read_table(path, optional=[*_IDS, *_SCORES, "model", "prompt", "repeat", *_VERDICTS])
     if column is not None and column not in table.columns:
         raise InputError(f"{path}: {unknown('column', column, table.columns)}")
     name, score = table.first_column(_IDS), column or table.first_column(_SCORES)
     if name is None or score is None:
         return None
+    if not column and (said := table.first_column(_VERDICTS)):
+        raise InputError(
+            f"{path}: {score!r} may be the confidence in {said!r}. If so, call the two columns "
+            f"reply and confidence. If it is the probability of yes, add ,column={score}."
+        )
     return [
         (where, {**row, "id": row.get(name), "score": row.get(score)})
         for where, row in table.records()

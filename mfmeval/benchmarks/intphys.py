@@ -14,7 +14,7 @@ from mfmeval.benchmarks.probability_of_yes import PROMPT, yes_probabilities
 from mfmeval.benchmarks.release import missing
 from mfmeval.core.case import Case, Media
 from mfmeval.core.errors import InputError, read_each
-from mfmeval.core.metric import Floats, Metric, Rows, Weighted
+from mfmeval.core.metric import Estimate, Floats, Metric, Rows, Weighted
 from mfmeval.core.suite import Benchmark, Published, Suite
 from mfmeval.files.json import read_json
 from mfmeval.files.paths import search
@@ -123,6 +123,12 @@ def _absolute_error(rows: Rows) -> Weighted:
     return lambda weights: 1 - area(weights)
 
 
+def _inverted(found: Estimate) -> str | None:
+    if found.low is None or found.low <= 0.5:
+        return None
+    return "its error is clearly above chance. Check that a higher score means more plausible."
+
+
 def _write_submission(rows: Rows, folder: Path) -> Path:
     chosen = rows.sort_values("case_id")
     plausibility = np.nan_to_num(yes_probabilities(chosen), nan=0.5)
@@ -137,12 +143,14 @@ BENCHMARK = Benchmark(
     title="IntPhys 2019: possible and impossible videos",
     load=load,
     download=DOWNLOAD,
+    takes_scores=True,
     metrics=(
         Metric(
             name="absolute_error",
             description="1 - ROC AUC of plausibility. A video with no answer is misranked.",
             higher_is_better=False,
             weighted=_absolute_error,
+            warning=_inverted,
             chance=lambda rows: 0.5,
             constant=lambda rows: 0.5,
         ),

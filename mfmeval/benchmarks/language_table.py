@@ -7,6 +7,7 @@ from typing import Any
 
 from mfmeval.benchmarks import catalogue
 from mfmeval.benchmarks.episode import drawn_cases
+from mfmeval.benchmarks.games.rules import check_budget
 from mfmeval.core.errors import InputError
 from mfmeval.core.registry import require
 from mfmeval.core.suite import Benchmark, Published, Suite
@@ -22,7 +23,6 @@ _FAMILIES = (
 )
 _RULES = {
     "game": "language-table",
-    "budget": 200,
     "action": [{"name": name, "low": -0.1, "high": 0.1} for name in ("dx", "dy")],
     "target": 100,  # the only reward, given on success
     "show": ["instruction", "effector_translation"],
@@ -45,15 +45,16 @@ def simulator() -> Callable[[], Any]:
     return partial(TableSimulator, str(_checkouts[-1]))
 
 
-def load(path: Path, episodes: int = 50) -> Suite:
+def load(path: Path, episodes: int = 50, steps: int = 200) -> Suite:
     """The simulator draws the scenes, so `path` matters only when episodes are played in it."""
     roots = (path, path.parent, path / "language-table")
     _checkouts.extend([root for root in roots if (root / _SIMULATOR).is_file()][:1])
+    rules = _RULES | {"budget": check_budget(steps, "steps")}
     cases = [
         case
         for family in _FAMILIES
         for case in drawn_cases(
-            family, "Follow the instruction.", _RULES | {"options": {"family": family}}, episodes
+            family, "Follow the instruction.", rules | {"options": {"family": family}}, episodes
         )
     ]
     return Suite(name="language-table", cases=cases, prompt="play", section="task")
@@ -63,7 +64,9 @@ BENCHMARK = Benchmark(
     title="Language-Table: push blocks as an instruction says",
     load=load,
     download=DOWNLOAD,
-    published=(Published("Lynch et al. 2022", "score", 0.93, "short horizon; maybe a real robot"),),
+    published=(
+        Published("Lynch et al. 2022", "score", 0.93, "short horizon, as the survey gives it"),
+    ),
     facts=catalogue.facts(
         groups=["interactive", "world model", "language"],
         concepts=["collision"],

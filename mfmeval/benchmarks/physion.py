@@ -159,6 +159,7 @@ BENCHMARK = Benchmark(
     title="Physion: will the two objects touch?",
     load=load,
     download=DOWNLOAD,
+    takes_scores=True,
     metrics=(
         _agreement("human_r", "Pearson's r with the share of people who said yes.", _correlation),
         _agreement("human_kappa", "Cohen's kappa with a person drawn at random.", _kappa),

@@ -4,6 +4,7 @@ A case has the objects at the start in `context.objects`, and at the end in `ref
 """
 
 import math
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from random import Random
@@ -17,6 +18,7 @@ from mfmeval.core.errors import InputError
 from mfmeval.core.metric import Floats, Metric, Rows
 from mfmeval.core.strategy import Attempt, Question
 from mfmeval.scoring.extract import json_values
+from mfmeval.scoring.extract_json import unclosed_spans
 from mfmeval.text.json import to_json
 
 VALUES = {
@@ -35,6 +37,9 @@ _DIRECTIONS = {
     **{f"{a}-{b}": (x, y) for a, x in _ALONG.items() for b, y in _ACROSS.items()},
 }
 _KEYS = (("object", "obj_idx"), ("attribute", "attr"), ("value", "val"))
+_NUMBERED = re.compile(r"([a-z-]{0,20}?)[,-]{0,2}(?<!^-)([0-9]{1,3})(?:\.0)?")
+_FINAL = re.compile(r'(?<!")\b(?:final(?: answer)?|answer)[* ]{0,4}:', re.IGNORECASE)
+_STEP_TWO = re.compile(r"\bstep 2[* ]{0,4}:", re.IGNORECASE)
 _SPELLINGS = {"colour": "color", "grey": "gray"}
 _INSTRUCTION = f"""\
 A step changes one attribute of one object to one of these values:
@@ -53,10 +58,16 @@ Objects = Sequence[Mapping[str, Any]]
 
 
 def _word(value: Any) -> Any:
-    if isinstance(value, list):
-        return [_word(part) for part in value if not isinstance(part, list)]
-    text = str(value).strip().lower().replace("_", "-").replace(" ", "-")
-    return int(text) if text.isdecimal() and len(text) < 4 else _SPELLINGS.get(text, text)
+    """A number, a word, or for a move a direction and a distance."""
+    if isinstance(value, list | dict):
+        parts = value.values() if isinstance(value, dict) else value
+        words = [_word(part) for part in parts if not isinstance(part, list | dict)]
+        return sorted(words, key=lambda word: isinstance(word, int))
+    text = re.sub("[ _]", "-", str(value).strip().lower())
+    if not (numbered := _NUMBERED.fullmatch(text)):
+        return _SPELLINGS.get(text, text)
+    word, number = numbered[1], int(numbered[2])
+    return number if word in ("", "object") else [word, number]
 
 
 def _steps(value: Any) -> list[list[Any]] | None:
@@ -172,10 +183,18 @@ class TransformationChecker(Checker):
         return _INSTRUCTION
 
     def read(self, text: str, question: Question, *, complete: bool = True) -> Answer:
-        values = json_values(text) if complete else []
-        are_lines = len(values) > 1 and all(isinstance(value, dict) for value in values)
-        found = (*([values] if are_lines else ()), *reversed(values))
-        return next(filter(None, map(_steps, found)), None)
+        *drafts, last = _FINAL.split(text if complete else "")
+        last = last if '"' in last else last.replace("'", '"')
+        found = [(value, steps) for value in json_values(last) if (steps := _steps(value))]
+        if not found or unclosed_spans(last):
+            return None
+        if all(len(steps) == 1 for _, steps in found) and (
+            all(isinstance(value, dict) for value, _ in found) or _STEP_TWO.search(last)
+        ):
+            return [step for _, (step,) in found]
+        # A lone object beside a list is a step that the explanation quotes.
+        lists = [steps for value, steps in found if isinstance(value, list) or len(steps) > 1]
+        return lists[0 if drafts else -1]
 
     def prepare(self, case: Case) -> Case:
         start, end = case.context.get("objects"), case.reference.get("objects")

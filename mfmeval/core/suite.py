@@ -58,6 +58,8 @@ class Benchmark:
     """Where to get it; added to messages about missing files."""
     metrics: tuple[Metric, ...] = ()
     published: tuple[Published, ...] = ()
+    takes_scores: bool = False
+    """Whether recorded replies that are numbers are probabilities of yes."""
     submission: Callable[[Rows, Path], Path] | None = None
     """Writes one variant's rows, with all columns, into a folder. Returns the file."""
     facts: Mapping[str, Any] = field(default_factory=dict)

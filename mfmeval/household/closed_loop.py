@@ -15,13 +15,14 @@ from mfmeval.household.plan_parser import numbered
 from mfmeval.household.room import read_room
 from mfmeval.household.rules import rules
 from mfmeval.household.scenes import scene_of
-from mfmeval.household.world import StepError
+from mfmeval.household.world import Fault, StepError
 from mfmeval.household.worlds import world_key, world_of
 from mfmeval.prompting.strategy import TemplateStrategy
 from mfmeval.prompting.template import load_template
 from mfmeval.scoring.extract import plain
 
 _DONE = re.compile(r"(?:\w{1,12}: ?)?(?:(?:the )?task (?:is )?)?(?:done|finished)\b", re.IGNORECASE)
+_UNSEEN = "Refused: that is not the whole name of an object that has been in view."
 _MAX_UNREADABLE = 3
 """Turns in a row with no readable action, after which the episode ends."""
 
@@ -91,11 +92,12 @@ class _Episode:
             return False, "Refused: no action could be read from the reply."
         try:
             step = parse_step(action, self._world)
-            if unseen := self._unseen.intersection(step.args):  # and nothing of where it is
-                return False, f"Refused: {min(unseen)} has not been in view."
+            if self._unseen.intersection(step.args):
+                return False, _UNSEEN
             self._state = self._world.after(self._state, step)
         except StepError as error:
-            return False, f"Refused: {error.reason}."
+            would_tell = self.hides and error.fault is Fault.UNKNOWN_OBJECT
+            return False, _UNSEEN if would_tell else f"Refused: {error.reason}."
         found = sorted(name for name in self._unseen if not self._is_shut_away(name))
         self._unseen.difference_update(found)
         return True, "Carried out." + f" It holds {', '.join(found)}." * bool(found)

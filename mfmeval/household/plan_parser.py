@@ -27,15 +27,32 @@ _CONNECTIVE = re.compile(
     r"""(?:[ ,;.>"'\u2192-]|and\b|then\b|next\b|finally\b|(?:step )?\d{1,4}[.:)]){0,16}""",
     re.IGNORECASE,
 )
-_LEAD = re.compile(r"""[ "'\[(\u27e6]{0,4}(?:\w{1,12}\.|(?:action|function) ?: ?)?""", re.I)
+_LEAD = re.compile(
+    r"""[ "'\[(\u27e6]{0,4}(?:\w{1,12}\.|(?:(?:next )?action|function|next(?: step)?) ?: ?)?""",
+    re.IGNORECASE,
+)
+_NOT_BEFORE = re.compile(r"\b(?:not|don't|never|skip|no need (?:to|for)|instead of) \Z", re.I)
+_NOT_AFTER = re.compile(
+    r" (?:(?:is|was|would be) (?:not (?:needed|necessary|required)|unnecessary|skipped)"
+    r"|isn't (?:needed|necessary|required)|succeeded|failed)\b",
+    re.IGNORECASE,
+)
+_FENCED = re.compile(r"```(?:[^`]++|`(?!``))*+(?:```)?")
+_COMMENT = re.compile(r"^ *+#(?!#)[^\n]*+", re.MULTILINE)
 _NOTE = re.compile(
     r"\b(?:(?:pre|post)[ -]?conditions?|effects?|results?|notes?|reason(?:ing)?|explanation"
-    r"|assumptions?|locations?) ?:",
+    r"|assumptions?|locations?|verification|alternatively|(?:initial|current|final) state"
+    r"|in \w{1,12} form) ?:",
     re.IGNORECASE,
 )
 _HEADING = re.compile(
     r"(?:[\w,' ]{0,40}? )??(?:(?P<final>(?:final|revised|corrected|updated|complete|full) "
     r"(?:plan|answer|sequence)|answer)|plan|steps)(?: is)? ?(?::|$)",
+    re.IGNORECASE,
+)
+_REDRAFT = re.compile(
+    r"(?:\A|(?<=[.!?] ))(?:(?:here is the |here's the )?(?:final|revised|corrected) "
+    r"(?:plan|answer|sequence)|revised|corrected|let me (?:redo|try)[\w ]{0,12}):",
     re.IGNORECASE,
 )
 _BRANCH = re.compile(
@@ -66,10 +83,11 @@ def read_plan(reply: str, is_action: Callable[[str], bool] = ACTIONS.__contains_
         documents = [[line for (line,) in documents]]
     steps: list[str] = []
     for lines in reversed(documents):
-        steps = _read_lines([f"- {line}" for line in lines])
+        steps = _read_lines([f"- {line}" for line in lines], is_action)
         if any(is_action(step.partition("(")[0]) for step in steps):
             return steps
-    return _read_lines(plain(text.replace("```", "\n~~~\n")).splitlines()) or steps
+    text = _FENCED.sub(lambda code: _COMMENT.sub("", code[0]), text).replace("```", "\n~~~\n")
+    return _read_lines(plain(text).splitlines(), is_action) or steps
 
 
 def numbered(steps: Iterable[object]) -> str:
@@ -120,6 +138,7 @@ def _action(written: str) -> str:
 class _PlanParser:
     """Reads one plan line by line. `mentioned` and `bare` are fallbacks for an empty `steps`."""
 
+    is_action: Callable[[str], bool]
     steps: list[str] = field(default_factory=list)
     mentioned: list[str] = field(default_factory=list)
     bare: list[str] = field(default_factory=list)
@@ -129,6 +148,8 @@ class _PlanParser:
     """The steps of the current numbered item, which the lines below it may repeat."""
     number: int = 0
     in_note: bool = False
+    note_counts: bool = False
+    """Whether the note has begun a numbered list of its own."""
 
     def feed(self, line: str) -> None:
         marker = _MARKER.match(line)
@@ -145,8 +166,8 @@ class _PlanParser:
             self.restarts.add(len(self.steps))
         if note := _NOTE.search(text):
             self.in_note = note.end() == len(text) and number is None
-            text = text[: note.start()]
-        calls, leads = _calls(text, listed)
+            text, self.note_counts = text[: note.start()], False
+        calls, leads = _calls(text, listed, self.is_action)
         if _BRANCH.match(text):
             in_plan = number is not None or (calls and (listed or not self.number))
             if in_plan or text.lower().startswith("repeat") or (text[-1] == ":" and self.steps):
@@ -165,7 +186,8 @@ class _PlanParser:
     def _is_aside(self, text: str, number: int | None, listed: bool) -> bool:
         """Whether a line belongs to a list of conditions or notes, and not to the plan."""
         if self.in_note:
-            goes_on = number == self.number + 1
+            self.note_counts |= number == 1 and self.number > 0
+            goes_on = number == self.number + 1 and not self.note_counts
             self.in_note = not (goes_on or (not listed and not self.number and _CALL.match(text)))
         return self.in_note
 
@@ -177,20 +199,23 @@ class _PlanParser:
         return next((steps for steps in found if any("(" in step for step in steps)), [])
 
 
-def _read_lines(lines: list[str]) -> list[str]:
+def _read_lines(lines: list[str], is_action: Callable[[str], bool]) -> list[str]:
     """The last plan that is announced as final, or else all the steps."""
-    parsers = [_PlanParser()]
+    parsers = [_PlanParser(is_action)]
     for line in map(str.strip, lines):
-        if heading := _HEADING.match(line):
+        if redraft := _REDRAFT.search(line):
+            line = line[redraft.end() :].strip()
+            parsers.append(_PlanParser(is_action))
+        elif heading := _HEADING.match(line):
             line, parsers[-1].in_note = line[heading.end() :].strip(), False
             if heading["final"] or not parsers[-1].steps:
-                parsers.append(_PlanParser())
+                parsers.append(_PlanParser(is_action))
         parsers[-1].feed(line)
     listed = [each for each in parsers if each.steps] or parsers
     return next(filter(None, (each.plan() for each in reversed(listed))), [])[: MAX_STEPS + 1]
 
 
-def _calls(text: str, listed: bool) -> tuple[list[str], bool]:
+def _calls(text: str, listed: bool, is_action: Callable[[str], bool]) -> tuple[list[str], bool]:
     """The calls that a line makes, and whether it opens with one. Remarks after them are cut."""
     lead = _LEAD.match(text)
     found: list[str] = []
@@ -199,7 +224,11 @@ def _calls(text: str, listed: bool) -> tuple[list[str], bool]:
         joined = _CONNECTIVE.fullmatch(text, min(end, call.start()), call.start()) is not None
         if found and not joined and leads:
             break
-        if call["other"] and not _is_call(call, joined, listed and call.end() >= len(text) - 1):
+        before = text[max(call.start() - 16, 0) : call.start()]
+        if _NOT_BEFORE.search(before) or _NOT_AFTER.match(text, call.end()):
+            continue
+        is_strange = call["other"] and (call["gap"] or not is_action(call["other"]))
+        if is_strange and not _is_call(call, joined, listed and call.end() >= len(text) - 1):
             continue
         leads, end = leads or (joined and not found), call.end()
         args = (_ARGUMENT.fullmatch(arg.strip()) for arg in call["args"].split(","))

@@ -289,6 +289,10 @@ def _metrics() -> Iterator[Metric]:
         name="physical_score",
         description="how physical the method finds the clips: 1 less their mean violation score",
         values=lambda rows: 1 - _stored_values(rows, SCORE),
+        # VideoScore's regression may stray a little past its scale.
+        applies=lambda rows: np.full(
+            len(rows), not any(abs(_stored_values(rows, SCORE) - 0.5) > 1)
+        ),
         bounds=(None, None),
     )
 

@@ -117,7 +117,7 @@ def curves(
     for number, own in enumerate(series.values()):
         pixels = list(dict.fromkeys((round(x(a)), round(y(b))) for a, b in own))
         drawing.add(Line(pixels, color_of(number), 2))
-        stride = math.ceil(len(pixels) / 8)
+        stride = math.ceil(len(pixels) / 10)
         drawing.add(*(marker(at, number, 3.5) for at in pixels[number % stride :: stride]))
     drawing.legend(series)
     return drawing.end()

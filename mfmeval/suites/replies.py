@@ -56,7 +56,9 @@ def read_replies(spec: str | Path, suite: Suite) -> list[Recorded]:
             log.warning(
                 "Warning: %s: %s=%s is not used, as every row names its own.", path, key, given
             )
-    return replies
+    is_known = suite.benchmark in registry.names("suites")
+    takes_scores = is_known and registry.load("suites", suite.benchmark or "").takes_scores
+    return _graded(replies, path) if takes_scores else replies
 
 
 def refuse_options(path: Path, options: Mapping[str, str]) -> None:
@@ -77,8 +79,6 @@ def _records(
         return None if imported is None else ((str(path), reply) for reply in imported)
     if not set(_OF_LOGS).isdisjoint(options):
         return None
-    if _holds_shares(table.rows, suite) and (graded := _imported(path, suite, options)):
-        return ((str(path), reply) for reply in graded)
     refuse_options(path, options)
     if unused := [name for name in table.columns if name not in ("case_id", "reply", *_OPTIONAL)]:
         names = ", ".join(name[:40] for name in unused[:_MAX_COLUMNS_NAMED])
@@ -87,13 +87,23 @@ def _records(
     return table.records()
 
 
-def _holds_shares(rows: Iterable[Mapping[str, Any]], suite: Suite) -> bool:
-    """Whether the replies to questions of yes or no are all numbers, and not all whole ones."""
-    try:
-        numbers = [parse_number(row["reply"]) for row in rows if not is_blank(row.get("reply"))]
-    except InputError:
-        return False
-    return any(x % 1 for x in numbers) and all(case.kind == "yes_no" for case in suite.cases)
+def _graded(replies: list[Recorded], path: Path) -> list[Recorded]:
+    """If most replies are numbers, each of those becomes a yes or a no, with its confidence."""
+    numbers = {}
+    for index, reply in enumerate(replies):
+        with suppress(InputError):
+            numbers[index] = parse_number(reply.text)
+    if 2 * len(numbers) < len(replies):
+        return replies
+    for index, yes in numbers.items():
+        if not 0 <= yes <= 1:
+            raise InputError(
+                f"{path}: case {replies[index].case_id} has the score {yes!r}, which is not a "
+                "probability from 0 to 1."
+            )
+        text, confidence = ("Yes", yes) if yes >= 0.5 else ("No", 1 - yes)
+        replies[index] = replace(replies[index], reply=text, confidence=confidence)
+    return replies
 
 
 def _imported(path: Path, suite: Suite, options: Mapping[str, str]) -> list[Recorded] | None:

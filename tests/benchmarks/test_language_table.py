@@ -11,7 +11,9 @@ pytestmark = pytest.mark.language_table
 
 
 @pytest.fixture
-def suite():
+def suite(request):
+    if "language_table" not in request.config.getoption("markexpr").split():
+        pytest.skip("runs only with -m language_table")
     return mfmeval.load_suite(f"language-table:{os.environ['LANGUAGE_TABLE']},episodes=1")
 
 

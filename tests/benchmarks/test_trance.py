@@ -6,6 +6,7 @@ import pytest
 
 import mfmeval
 from mfmeval import InputError
+from tests.support.entry_points import checker
 
 
 def thing(x, y, **other):
@@ -54,6 +55,27 @@ def test_steps_are_scored_by_the_state_that_they_reach(
     assert (figures["distance"], figures["relative_distance"]) == pytest.approx(
         (distance, distance / 3)
     )
+
+
+J, FIRST = json.dumps(STEPS), json.dumps(STEPS[:1])
+
+
+@pytest.mark.parametrize(
+    ("reply", "steps"),
+    [
+        (f'{J} The step {{"object": 0, "attribute": "color", "value": "gray"}} is clear.', STEPS),
+        (f"Answer: {J}\nNote: without the rest it would be {FIRST}", STEPS),
+        (f"Perhaps {FIRST}. No: {J}", STEPS),
+        ("\n".join(f"Step {n}: {json.dumps([x])}" for n, x in enumerate(STEPS, 1)), STEPS),
+        (repr(STEPS), STEPS),
+        ('[["Object 1", "position", "behind, 2"]]', STEPS[:1]),
+        ('[[1, "position", {"distance": 2.0, "direction": "behind"}]]', STEPS[:1]),
+        (f'Draft: {J} No. [{{"object": 3, "attribute": "col', None),
+        (f'Draft: {J} Final: [{{"object": 3, "attribute": "color", "value": red}}]', None),
+    ],
+)
+def test_the_steps_that_a_reply_settles_on_are_read(reply, steps):
+    assert checker("transformation").read(reply, None) == steps
 
 
 def test_settings_and_splits_choose_the_samples(release):

@@ -73,7 +73,8 @@ def test_closed_doors_hide_things_until_they_are_opened(shipped, tmp_path):
 
     case = next(filter(hidden, plans(shipped.cases)))
     (name, door), requests = hidden(case)[0], []
-    script = [f"navigate_to({name})", f"navigate_to({door})", f"open({door})", f"grasp({name})"]
+    script = [f"navigate_to({name})", "navigate_to(pizza)"]
+    script += [f"navigate_to({door})", f"open({door})", f"grasp({name})"]
 
     class Model:
         def generate(self, request):
@@ -82,8 +83,8 @@ def test_closed_doors_hide_things_until_they_are_opened(shipped, tmp_path):
 
     run = mfmeval.run(replace(shipped, cases=[case]), [Model()], ["closed-loop"], out=tmp_path)
     feedback = [turn["feedback"] for turn in run.results.details[0]["turns"]]
-    assert feedback[0] == f"Refused: {name} has not been in view."
-    assert name in feedback[2] and feedback[3] == "Carried out."
+    assert feedback[0] == feedback[1] and "has been in view" in feedback[0]
+    assert name in feedback[3] and feedback[4] == "Carried out."
 
     def blue(pictures):
         pixels = [

@@ -127,3 +127,25 @@ def test_any_text_gets_a_verdict(text):
 )
 def test_a_huge_reply_is_read_in_bounded_time(piece):
     assert len(read_plan(piece * (150_000 // len(piece)))) <= MAX_STEPS + 1
+
+
+FAN = "1. navigate_to(fan)\n2. toggle(fan)"
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        f"{FAN}\n3. Do not toggle(lamp)",
+        f"{FAN}\n3. (Skip toggle(lamp))",
+        f"{FAN}\n\ntoggle(lamp) is not needed.",
+        "```python\nnavigate_to(fan)\n# open(fan)  # not needed\ntoggle(fan)\n```",
+        f"1. toggle(fan)\n\nThat fails. Here is the final plan:\n{FAN}",
+        f"1. toggle(fan)\nOops, that fails. Let me redo it:\n{FAN}",
+        f"1. toggle(lamp)\nActually the lamp is on. Revised:\n{FAN}",
+        f"{FAN}\nVerification:\n- navigate_to(fan): near it\n- toggle(fan): on",
+        f"{FAN}\nAlternatively:\n1. navigate_to(bed)\n2. navigate_to(fan)\n3. toggle(fan)",
+        f"Initial state:\n- ontop(fan, table)\n{FAN}",
+    ],
+)
+def test_remarks_drafts_and_alternatives_are_not_steps(reply):
+    assert read_plan(reply) == ["navigate_to(fan)", "toggle(fan)"]

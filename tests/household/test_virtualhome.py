@@ -90,6 +90,9 @@ def check(case, reply):
         '"WALK": ["cup.12"], "STANDUP": [],}',
         '["[WALK] <cup> (12)", "[PUTIN] <cup> (12) <fridge> (10)", "[WALK] <cup> (12)", '
         '"[STANDUP]"]',
+        "1. WALK cup.12\n2. PUT IN(cup.12, fridge.10)\n3. WALK(cup.12)\n4. STANDUP",
+        '{"WALK": "cup.12", "PUTIN": ["cup.12", "fridge.10"], "WALK": "cup.12", "STANDUP": []}',
+        "First WALK(cup.12), then PUTIN(cup.12, fridge.10) and WALK(cup.12). Last, STANDUP().",
         "1. walk(cup.12)\n2. put_in(cup.12, fridge.10)\n3. WALK(cup, 12)\n4. STANDUP()",
     ],
 )

@@ -110,7 +110,7 @@ def test_a_methods_caption_rounds_name_the_category(suite, name):
             )
         return honest(text, faults if is_at_issue else [])
 
-    options = {"keyframes": 2} if name == "phygeneval-style" else {}
+    options = {"keyframes": 5} if name == "phygeneval-style" else {}
     for own in ("general", "specific", "contextual"):
         found = answers(attempts(suite, Scripted(answer), [name], round=own, **options))
         assert found == {name: [False, own == "general" or ["weightlessness"]]}, own

@@ -110,7 +110,7 @@ class HardCases:
             )
             for sort in references.sorts(home)
             for room, view in references.rooms(home)
-            if sort.one.partition(" ")[0] in ("whole", "sliced", "clean", "dirty")
+            if sort.one.partition(" ")[0] in ("whole", "clean")  # the others are mostly few
             if sort.many.partition(" ")[2] not in room
         ]
         self.random.shuffle(asked)

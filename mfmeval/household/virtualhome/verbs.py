@@ -325,8 +325,9 @@ RULES = "\n".join(
             + f": {verb.told}"
             for words, verb in _GROUPS.items()
         ),
-        "Walking to an object also brings near what it is on or in, what is on it, and what is "
-        "inside it if it CAN_OPEN. Walking to a room brings nothing near. Walking ends facing. "
+        "Walking to an object also brings near what it is on or in, and what is inside it if it "
+        "CAN_OPEN. What is on or beside any of these is near too. Walking to a room brings nothing "
+        "near. Walking ends facing. "
         "Nothing inside a closed thing can be grabbed, touched, moved or watched. Picking up or "
         "carrying a thing separates it from what is on or in it. Bringing about what is already "
         "so, such as opening an open door, counts as an error. Call objects by their whole names, "

@@ -67,7 +67,10 @@ class HomeWorld:
             (name, how, x) for how in relations for x in state.objects(name, how) if x in self.names
         ]
         own = self.home.properties[name]
-        said = list(map(in_words, facts)) + [
+        said = list(map(in_words, facts))
+        if name != ME and (beside := set(state.objects(name, "CLOSE")) & {*self.names} - {ME}):
+            said.append(f"beside {', '.join(sorted(beside))}")
+        said += [
             f"too full to {verb} on"
             for kind, (pose, verb) in _SEATS.items()
             if kind in own and verbs.is_full(state, name, pose)
