@@ -99,14 +99,13 @@ BENCHMARK = Benchmark(
     title="TRANCE: the steps between two pictures",
     load=load,
     download=DOWNLOAD,
-    facts=catalogue.facts(
-        groups=["concept recognition"],
-        concepts=["occlusion"],
-        variables=["immediate"],
-        reasoning=["descriptive"],
-        scene="3D simplistic",
-        licence="CC BY-NC 4.0 for the data; MIT for the code",
-        verified="on files built from the authors' schema",
-        evidence="Also read: the one sample in the authors' repository. The release was not seen.",
-    ),
+    # The survey mentions it, but leaves it out of its tables.
+    facts={
+        catalogue.GROUPS: ["concept recognition"],
+        catalogue.REASONING: ["descriptive"],
+        "scene": "3D simplistic",
+        "licence": "CC BY-NC 4.0 for the data; MIT for the code",
+        "verified": "on files built from the authors' schema",
+        "evidence": "Also read: the one sample in the authors' repository, but not the release.",
+    },
 )

@@ -139,7 +139,7 @@ def test_the_catalogue_has_the_surveys_sixteen_in_its_four_groups():
     survey = listed.dropna(subset="variable types")
     members = survey[catalogue.GROUPS].explode().value_counts().to_dict()
     assert members == {"interactive": 5, "concept recognition": 8, "world model": 9, "language": 5}
-    assert (len(survey), len(listed)) == (16, 16 + 11)
+    assert (len(survey), len(listed)) == (16, 16 + 11 + 1)
     assert set(listed[catalogue.GROUPS].explode()) == set(members)
     assert listed[["download", "licence", "verified", "evidence"]].map(bool).all(axis=None)
 

@@ -56,7 +56,7 @@ def test_list_shows_what_can_be_named(cli):
         if kind != "format_version"
     }
     assert {"demo", "household", "physics"} <= names["suites"] and "circular" in names["prompts"]
-    assert len(names["benchmarks"]) == 11 + 16 + 3
+    assert len(names["benchmarks"]) == 11 + 16 + 5
     assert mfmeval.catalogue()["description"].str.len().min() > 0
 
 
