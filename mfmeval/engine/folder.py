@@ -76,9 +76,9 @@ def as_stored(suite: Suite, out: str | os.PathLike[str] | None) -> Suite:
     """A run of a built-in suite goes on with the version that it began with, kept as NAME-v1."""
     if (earlier := f"{suite.source}-v1") not in builtin_suites():
         return suite
-    cases = read_suite(earlier).cases
     path = RUNS / suite.name if out is None else user_path(out)
     for held in filter(holds_run, (path, path / suite.name)):  # the second is a study's
+        cases = read_suite(earlier).cases
         with open_run(held) as store:
             ids = store.present_cases().keys() if store.info.source == suite.source else set()
         if ids and ids <= {case.id for case in cases}:

@@ -119,10 +119,11 @@ class PlanChecker(Checker):
             metrics = {"well_formed": float(failure is None)}
             return Score(0.0 if failure else None, bool(failure), metrics, _details(plan, failure))
         world, goal = task_of(case.context, case.reference)
-        lenient = outcome = execute(world, goal, plan, order=_order(case))
+        order = _order(case)
+        lenient = outcome = execute(world, goal, plan, order=order)
         failure = outcome.failure
         if failure and failure.type is Fault.REDUNDANT_STEP:
-            lenient = execute(world, goal, plan, order=_order(case), skip_redundant=True)
+            lenient = execute(world, goal, plan, order=order, skip_redundant=True)
         ran = failure is None or failure.step is None
         metrics = {
             "plan_success": float(failure is None),

@@ -50,14 +50,14 @@ def load(path: Path) -> Suite:
     found = (file for name in _GOALS for file in sorted(path.rglob(name)))
     if (goals := next(found, None)) is None:
         raise InputError(f"{path} holds no {_GOALS[0]}.")
-    files = program_files(path)
-    tasks = [(task, name, goal) for task, name, goal in _goals(goals) if name in files]
+    files, listed = program_files(path), list(_goals(goals))
+    tasks = [(task, name, goal) for task, name, goal in listed if name in files]
     if not tasks:
         raise InputError(f"{path} holds no program with a goal, such as file27_2.txt.")
     cases = read_each(
         ((str(files[task[1]]), task) for task in tasks), lambda task: _case(*task, files[task[1]])
     )
-    left_out = len(list(_goals(goals))) - len(tasks)
+    left_out = len(listed) - len(tasks)
     doubts = (f"{left_out} goals in {goals.name} have no program, and are left out.",)
     return Suite(name="virtualhome", cases=cases, doubts=doubts if left_out else ())
 

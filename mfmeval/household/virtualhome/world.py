@@ -20,6 +20,7 @@ from mfmeval.household.virtualhome.home import (
 )
 from mfmeval.household.world import Step
 
+_ARITIES = {word: verb.arity for word, verb in verbs.VERBS.items()}
 _SEATS = {"SITTABLE": ("SITTING", "sit"), "LIEABLE": ("LYING", "lie")}
 
 
@@ -29,7 +30,7 @@ class HomeWorld:
 
     @property
     def actions(self) -> Mapping[str, int]:
-        return {word: verb.arity for word, verb in verbs.VERBS.items()}
+        return _ARITIES
 
     @property
     def names(self) -> tuple[str, ...]:

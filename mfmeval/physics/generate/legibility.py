@@ -36,7 +36,7 @@ class Viewing:
         )
 
     def balances_motion(self) -> bool:
-        """So that the faulty clip is the busier one in about half of all pairs."""
+        """Whether the faulty clip is the calmer one, where its fault allows that."""
         correct, faulty = self._pair.takes[0], self._pair.takes[-1]
         if faulty.faults[0].category not in _CALMER:
             return True
