@@ -16,7 +16,7 @@ from mfmeval.physics.verdict import QUESTION
 
 _VERSION = 2
 """In every id, so that no run takes a clip of another version for the one that it saw."""
-_CALMER_TRIES = 3
+_CALMER_TRIES = 5
 
 
 def write_pair(folder: Path, seed: int, number: int) -> list[Case]:

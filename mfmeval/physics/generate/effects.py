@@ -116,15 +116,19 @@ def limb(name: str, at: Vector, to: Vector, radius: float, rgba: Vector, *childr
 def animate(
     scene: Scene, at: Vector, speed: float, gait: Callable[[float], dict[str, float]], *parts: str
 ) -> None:
-    """A figure that travels along x. Its fault twists one joint and pulls it from its socket."""
+    """A figure that travels along x. Its fault twists one joint and pulls it from its socket.
+
+    It then limps on at a third of its pace, which makes up for faults that add motion.
+    """
     travel = element("joint", name="figure", type="slide", axis=(1, 0, 0))
     scene.parts.append(element("body", travel, *parts, pos=at, gravcomp=1))
     victim = scene.random.choice([name for name in gait(0) if not name.endswith("far")])
     sockets: dict[str, Array] = {}
 
     def pose(world: World) -> None:
-        world.data.joint("figure").qpos = speed * world.time
-        for name, angle in gait(world.time).items():
+        time = world.time - world.broken("biomechanics", 2, 2, over=3)
+        world.data.joint("figure").qpos = speed * time
+        for name, angle in gait(time).items():
             world.data.joint(name).qpos = angle
         socket = sockets.setdefault(victim, world.model.body(victim).pos.copy())
         twist = world.broken("biomechanics", 0.6 * math.pi, 3 * math.pi, over=1.2)
