@@ -1,5 +1,6 @@
 """The cases of one home: a plan, a count, a reference, and a history with a wrong step."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -101,24 +102,22 @@ class HardCases:
         )
 
     def counting(self) -> Case:
-        """The count is drawn first, so that no wording makes one likelier than another."""
-        home, wanted = self.home, self.balanced_draw("counting", OPTIONS)
-        asked = [
-            (
-                f"How many {sort.many} are there in {room}?",
-                sum(home.seen[x][0] == view for x in sort.names),
-            )
-            for sort in references.sorts(home)
-            for room, view in references.rooms(home)
-            if sort.one.partition(" ")[0] in ("whole", "clean")  # the others are mostly few
-            if sort.many.partition(" ")[2] not in room
-        ]
-        self.random.shuffle(asked)
-        text, count = min(asked, key=lambda one: (one[1] >= OPTIONS, abs(one[1] - wanted)))
-        choices = tuple(map(str, range(OPTIONS)))
-        return self.case(
-            "counting", "single_choice", f"{HOME_LEGEND}\n{text}", letter(count), choices=choices
-        )
+        """The count is drawn first, so that no wording makes one likelier than another.
+
+        Only counts that could have been drawn are options, or the others could be ruled out unseen.
+        """
+        home, questions = self.home, defaultdict(list)
+        for sort in references.sorts(home):
+            state, _, things = sort.many.partition(" ")
+            for room, view in references.rooms(home):
+                if state in ("whole", "clean") and things not in room:  # the others are mostly few
+                    count = sum(home.seen[x][0] == view for x in sort.names)
+                    questions[count].append(f"How many {sort.many} are there in {room}?")
+        counts = sorted(questions)[:OPTIONS]
+        place = self.balanced_draw(f"counting among {len(counts)}", len(counts))
+        text = f"{HOME_LEGEND}\n{self.random.choice(questions[counts[place]])}"
+        choices = tuple(map(str, counts))
+        return self.case("counting", "single_choice", text, letter(place), choices=choices)
 
     def reference(self) -> Case:
         """The options are of one type, and differ in their numbers alone."""
