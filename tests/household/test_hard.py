@@ -5,6 +5,7 @@ from collections import Counter
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
+from random import Random
 
 import numpy as np
 import pytest
@@ -14,6 +15,7 @@ from scipy import ndimage
 import mfmeval
 from mfmeval import Attempt, Media, Reply
 from mfmeval.household.generate import tasks_as_cases
+from mfmeval.household.hard.questions import HardCases, hard_task
 from mfmeval.household.room import read_room
 from mfmeval.household.scenes import scene_of
 from tests.support.entry_points import checker
@@ -54,6 +56,17 @@ def test_no_letter_is_right_more_often_than_another(shipped):
     for aspect in ("counting", "reference", "wrong-step", "correction"):
         answers = Counter(case.answer for case in shipped.cases if case.tags["aspect"] == aspect)
         assert len(answers) == 4 and max(answers.values()) <= 12, aspect
+
+
+def test_every_option_of_a_count_could_have_been_the_answer(shipped):
+    [case] = [c for c in shipped.cases if c.tags["aspect"] == "counting" and len(c.choices) < 4][:1]
+    task = hard_task(Random(f"hard 0 {int(case.group.partition('-h')[2]) - 1}"))
+    drawn = [
+        HardCases(task, "h", Random(0), lambda *_, n=n: n, lambda _: Media(Path("x"))).counting()
+        for n in range(len(case.choices))
+    ]
+    assert [(one.choices, one.answer) for one in drawn] == [(case.choices, x) for x in "ABC"]
+    assert len({one.question for one in drawn}) == 3
 
 
 def test_every_dot_can_be_seen_apart_from_the_others(shipped):
