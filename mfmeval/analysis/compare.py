@@ -177,6 +177,7 @@ def _standing(side: VariantRows) -> Standing:
         suite=side.suite.name,
         partial=side.is_partial,
         corrected=side.corrected,
+        waiting=side.waiting,
     )
 
 

@@ -36,6 +36,8 @@ class Standing:
     """Whether a race dropped it, so that it has only some of the cases."""
     corrected: Estimate | None = None
     """The score that humans would have given."""
+    waiting: int = 0
+    """Of the rows whose status is `error`, those that have not had their turn."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -23,6 +23,7 @@ WHOLE_CLIP = "whole clip"
 _GENERAL = {one.name for one in fields(PromptOptions)} - {"name", "examples"} | {"seed"}
 """The options that mean the same whatever the model or the prompt."""
 _SHORT_NAME = 16
+_OWNER = re.compile(r"\A[\w-]+:\w[\w.-]*/(?=[^/]+\Z)")
 _EDITION = re.compile(r"@\d+\Z")
 
 
@@ -175,14 +176,21 @@ def varying(variants: Sequence[Parts]) -> list[str]:
 
 
 def without_shared(names: Sequence[str]) -> list[str]:
-    """Models or prompts, without the options, provider and family that all of them have."""
+    """Models or prompts, without their owners, and what else all of them have in common."""
     heads, options = zip(*map(_split, names), strict=True)
     shared = {k for k, v in options[0].items() if all(own.get(k) == v for own in options)}
     if len(set(heads)) > 1:
-        heads = tuple(_without_family(heads))
+        heads = tuple(_without_family(_without_owners(heads)))
     elif all(own.keys() - shared for own in options):
         heads = ("",) * len(heads)
     return [Spec(*one).without(shared).lstrip(",") for one in zip(heads, options, strict=True)]
+
+
+def _without_owners(names: Sequence[str]) -> list[str]:
+    """`hf:Org/Model` becomes `Model`, unless another name would then be the same."""
+    short = {name: _OWNER.sub("", name) for name in names}
+    uses = Counter(short.values())
+    return [short[name] if uses[short[name]] == 1 else name for name in names]
 
 
 def _without_family(names: Sequence[str]) -> list[str]:

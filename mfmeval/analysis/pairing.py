@@ -67,6 +67,7 @@ class VariantRows:
     """`name` also tells it from the same variant on other suites."""
     labels: VariantLabels | None = None
     """None unless its run has human labels that bear on the metric."""
+    waiting: int = 0
 
     @property
     def parts(self) -> Parts:

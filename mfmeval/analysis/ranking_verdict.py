@@ -12,6 +12,9 @@ BEST, LEADS, BASELINE = "best", "leads", "baseline"
 BETTER, WORSE, HIGHER, LOWER = "better", "worse", "higher", "lower"
 UNCLEAR, WITHHELD, GAP = "cannot tell", "no verdict", "not ranked"
 
+_LIST_LENGTH = 60
+"""The characters of names that a verdict can list and still be read at a glance."""
+
 
 def outcome(found: Finding) -> str:
     """How the second side came out against the first."""
@@ -60,19 +63,28 @@ def ranking_sentence(found: Ranking, baseline: str | None) -> str:
         if unclear:
             sentences.append(f"These cases cannot tell {listed(unclear, 'or')} from {first}.")
     elif names(BEST):
-        others = listed(behind) if len(behind) <= NAMES_LISTED else "all the others"
+        others = listed(behind) if _are_few(behind) else "all the others"
         sentences = [f"{first} is the best: it is better than {others}."]
     else:
-        but = f", but these cases cannot tell it from {listed(unclear, 'or')}" if unclear else ""
+        but = f", but these cases cannot tell it from {_rivals(unclear)}" if unclear else ""
         sentences = [f"{first} leads{but}."]
         if behind:
-            many = len(behind) > NAMES_LISTED
-            sentences.append(
-                f"It is {better} than {f'{len(behind):,} others' if many else listed(behind)}."
-            )
+            others = listed(behind) if _are_few(behind) else f"{len(behind):,} others"
+            sentences.append(f"It is {better} than {others}.")
         if ahead:
             sentences.append(f"On the cases that both have, it is {worse} than {listed(ahead)}.")
     return " ".join([*sentences, *_doubts(found)])
+
+
+def _are_few(names: Sequence[str]) -> bool:
+    return len(names) == 1 or (len(names) <= NAMES_LISTED and sum(map(len, names)) <= _LIST_LENGTH)
+
+
+def _rivals(names: Sequence[str]) -> str:
+    """Of long names only the first, which is the closest."""
+    if len(names) > 2 and not _are_few(names[:NAMES_LISTED]):
+        return f"{names[0]} or {len(names) - 1:,} more"
+    return listed(names, "or")
 
 
 def _only_winner(parts: Sequence[Finding], leader: str) -> str | None:

@@ -100,6 +100,8 @@ class VariantSummary:
     usage: Usage
     partial: bool = False
     """Whether a race dropped it, so that it has only some of the cases."""
+    waiting: int = 0
+    """Of the rows whose status is `error`, those that have not had their turn."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -162,8 +164,12 @@ def summarize(
         tags = {info.section: primary} | {k: v for k, v in tags.items() if k != info.section}
     outdated, benchmark = store.outdated(), metrics.benchmark_of(info)
     by_variant = {str(name): own for name, own in rows.groupby("variant", sort=False)}
+    waiting = rows["variant"][store.waiting(rows)].value_counts().to_dict()
     variants = tuple(
-        _variant(own, chosen, primary.name, tags, outdated.get(name, 0))
+        replace(
+            _variant(own, chosen, primary.name, tags, outdated.get(name, 0)),
+            waiting=waiting.get(name, 0),
+        )
         for name, own in by_variant.items()
     )
     dropped = store.dropped()

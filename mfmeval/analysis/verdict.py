@@ -16,6 +16,7 @@ from mfmeval.stats.ppi import SKIPS_ALLOWED_FOR
 from mfmeval.text.numbers import count
 
 RACED = "a side is partial, and the test does not allow for the race's early looks"
+FINISH = "Finish the run"
 BY_LABELS = ", once the scores are corrected by the human labels"
 _PARTLY = (
     "Only some suites are corrected by human labels. On the others the judge is unaudited, and its "
@@ -100,9 +101,7 @@ def _could_fall_either_way(evidence: Evidence) -> str:
         low, high = low - evidence.shift, high - evidence.shift
         effect = f"the difference could come to anything from {low:+z.3g} to {high:+z.3g}"
     rows = f"{count(evidence.missing, 'row')} {'has' if evidence.missing == 1 else 'have'}"
-    remedy = (
-        "Have the scorer or a judge score every row" if evidence.left_open else "Finish the run"
-    )
+    remedy = "Have the scorer or a judge score every row" if evidence.left_open else FINISH
     return f"{rows} no score, and {effect}. {remedy}"
 
 

@@ -4,7 +4,7 @@ import json
 import math
 from collections.abc import Mapping
 from random import Random
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -18,6 +18,7 @@ from mfmeval.core.errors import InputError
 from mfmeval.core.metric import Floats, Metric, Rows
 from mfmeval.core.request import Reply
 from mfmeval.core.strategy import Attempt, Question
+from mfmeval.text.numbers import count
 
 
 def drawn_cases(task: str, goal: str, rules: Mapping[str, Any], episodes: int) -> list[Case]:
@@ -151,16 +152,32 @@ class EpisodeChecker(Checker):
         return chance if isinstance(chance, float) else None
 
     def answer_steps(self, case: Case, details: Mapping[str, Any]) -> dict[str, list[AnswerStep]]:
-        turns = [
-            AnswerStep(
-                turn.get("action", ""),
-                note=turn.get("feedback", ""),
-                mark="right" if turn["outcome"] == Outcome.SOLVED else None,
-                request=number,
+        if not (turns := details.get("turns")):
+            return {}
+        target, steps, used = read_rules(case.context).target, list[AnswerStep](), 0
+        unit = "Attempt" if target is None else "Step"
+        for number, turn in enumerate(turns, start=1):
+            used += (counts := turn["outcome"] != Outcome.REFUSED)
+            steps.append(
+                AnswerStep(
+                    turn.get("action", ""),
+                    name=f"{unit} {used}" if counts else "Refused",
+                    note=turn.get("feedback", ""),
+                    mark="right" if turn["outcome"] == Outcome.SOLVED else None,
+                    request=number if turn["outcome"] in (Outcome.PLAYED, Outcome.SOLVED) else None,
+                )
             )
-            for number, turn in enumerate(details.get("turns", ()))
-        ]
-        return {"Turn by turn": turns}
+        score = self.check(case, Attempt(Reply(""), details=details))
+        verdict = f"{'Solved' if score.value else 'Not solved'} in {count(used, unit.lower())}."
+        if "return" in score.metrics:
+            verdict += f" The return is {score.metrics['return']:g}, and the target {target:g}."
+        if not (score.value and any(step.mark for step in steps)):
+            mark: Literal["right", "wrong"] = "right" if score.value else "wrong"
+            last = next((step.request for step in reversed(steps) if step.request), None)
+            steps.append(
+                AnswerStep("", note=verdict, mark=mark, request=last if score.value else None)
+            )
+        return {"Turn by turn": steps}
 
     def report_section(self, rows: Mapping[str, Rows], estimates: object) -> Section | None:
         from mfmeval.benchmarks.sections import episodes_section  # it imports pandas

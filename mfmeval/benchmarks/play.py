@@ -93,10 +93,10 @@ class Play:
             turns.append(_turn(action, step))
             refused = refused + 1 if step.outcome is Outcome.REFUSED else 0
             left -= not refused
-            if step.last or not left or refused == self._refusals:
-                return attempt
             if step.draw:
                 latest = await _off_loop(lambda draw: to_image(draw(), lossless=True), step.draw)
+            if step.last or not left or refused == self._refusals:
+                return replace(attempt, ending=(latest,) if step.draw and latest else ())
 
 
 async def _off_loop(work: Callable[..., T], *args: Any) -> T:

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from itertools import islice
 
 import numpy as np
 import pandas as pd
@@ -11,7 +10,6 @@ from mfmeval.analysis.metrics import Cases
 from mfmeval.benchmarks.profile import Facet, ModelProfile, Profile
 from mfmeval.core.display import Section, Table
 from mfmeval.plots.charts import curves
-from mfmeval.plots.drawing import MAX_SERIES
 from mfmeval.plots.radar import radar
 from mfmeval.report.scores import BASELINE_COLUMNS, against_baselines
 from mfmeval.report.sections import table
@@ -38,8 +36,8 @@ def episodes_section(rows: Mapping[str, pd.DataFrame]) -> Section | None:
         lines[name] = [(n, cases.average(solved <= n).mean()) for n in range(last + 1)]
         within = (intervals.mean(cases.average(solved <= n), cases.groups) for n in listed)
         cells.append([name, *map(notes.cell, within)])
-    title, shown = "Solved within so many attempts", dict(islice(lines.items(), MAX_SERIES))
-    figure = curves(title, ("Attempts", "Share solved"), shown)
+    title = "Solved within so many attempts"
+    figure = curves(title, ("Attempts", "Share solved"), lines)
     tables = table(title, ["Variant", *map(str, listed)], cells, notes)
     return Section("Episodes", tables=tables, figures=[figure]) if lines else None
 

@@ -12,9 +12,8 @@ from mfmeval.physics.scan.options import ScanOptions
 from mfmeval.report.terminal import plain
 
 if TYPE_CHECKING:
-    from mfmeval.physics.scan.findings import Finding, Recording
+    from mfmeval.physics.scan.findings import Finding, Recording, Scan
     from mfmeval.physics.scan.plan import ScanPlan
-    from mfmeval.physics.scan.scanner import Scan
 
 MAX_GAPS_SHOWN = 10
 
@@ -32,18 +31,18 @@ def scan(
 ) -> None:
     """Find physics failures in recordings. Run the same command again to resume."""
     from mfmeval.physics.scan import reports
+    from mfmeval.physics.scan.folder import PAGE_FILE
     from mfmeval.physics.scan.plan import plan_scan
     from mfmeval.physics.scan.section import scan_section
 
     done = _watched(plan_scan(videos, ScanOptions(**options)))
-    page = reports.write_reports(done)
     if junit:
         reports.write_junit(done, junit)
     if as_json:
-        show_json(reports.as_document(done) | {"page": page})
+        show_json(reports.as_document(done))
     else:
         show(scan_section(done))
-        say(f"Timeline: {page}")
+        say(f"Timeline: {done.path / PAGE_FILE}")
     _show_gaps(done)
     if not done.complete:
         raise typer.Exit(Exit.INTERRUPTED if done.interrupted else Exit.INCOMPLETE)

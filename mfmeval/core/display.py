@@ -42,7 +42,12 @@ class AnswerStep:
     """Empty for a note on the list as a whole, which gets no number."""
     _: KW_ONLY
     note: str = ""
-    """What came of it. The report quotes the note of an answer's first wrong step."""
+    """What came of it. A page opens with the first wrong step, or else the last right one."""
     mark: Literal["right", "wrong", "unreached"] | None = None
     request: int | None = None
-    """The request that led to it, counted from 0. Its last picture is shown, if that is new."""
+    """The request whose new pictures show its result, counted from 0.
+
+    The number after the last request stands for the attempt's `ending`.
+    """
+    name: str = ""
+    """What it is called, if not "Step" and its number."""

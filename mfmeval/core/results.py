@@ -19,6 +19,10 @@ FORMAT_FAILURES = (Status.UNPARSED, Status.TRUNCATED)
 """Those of them in which the model replied, but no answer could be read."""
 INCOMPLETE = (Status.ERROR, Status.UNJUDGED)
 """The pipeline's failures, which have no score and are tried again by the next run."""
+NOT_ASKED = "not asked yet"
+"""The `error` of a row that has no outcome so far. Figures allow for it as for any other error."""
+WAITING = "waiting"
+"""What tables and pages call such a row."""
 
 COLUMNS = (
     "result_id",
@@ -49,6 +53,8 @@ COLUMNS = (
 )
 LARGE_COLUMNS = ("question", "choices", "context", "reference", "reply", "details", "error")
 """Read only when asked for. So is `asked`: the question that was answered, if not the case's."""
+ENDING = "ending_pictures"
+"""In `details`, the digests of the stored pictures of how an episode ended."""
 UNREAD = "?"
 """Stands for the media in the `content` of a case whose files could not be read."""
 

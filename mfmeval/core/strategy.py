@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 from mfmeval.core.case import Answer
-from mfmeval.core.request import Reply, Request, Visual
+from mfmeval.core.request import Image, Reply, Request, Visual
 
 COMBINED = "combined"
 """In an attempt's details: its answer is made from several replies, and its own may not show it."""
@@ -70,6 +70,8 @@ class Attempt:
     """JSON values for the checker and the viewer."""
     also: tuple[Answer, ...] = ()
     """Answers to the same question posed in other ways. All must be right for a point."""
+    ending: tuple[Image, ...] = ()
+    """Pictures of what its last action led to, which no request holds. The viewer shows them."""
 
 
 class Ask(Protocol):

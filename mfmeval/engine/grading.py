@@ -7,7 +7,7 @@ from mfmeval.core.checker import Score
 from mfmeval.core.errors import CaseError
 from mfmeval.core.hashing import digest
 from mfmeval.core.probabilities import NO_PROBABILITY
-from mfmeval.core.results import Status
+from mfmeval.core.results import ENDING, Status
 from mfmeval.core.strategy import Attempt
 from mfmeval.core.thinking import find_said
 from mfmeval.engine.cases import PlannedCase
@@ -34,6 +34,7 @@ def grade_by_rules(
         status = Status.UNSCORED if score.value is None else Status.SCORED
     if scorer:
         status, score = _rescored(scorer, case, attempt, status, score)
+    ending = [picture.digest for picture in attempt.ending]
     chance = None if scorer else checker.chance(case)
     return Outcome(
         status=status,
@@ -51,7 +52,7 @@ def grade_by_rules(
         checker=f"{checker.version}{WITH_SCORER}{scorer.label}" if scorer else checker.version,
         calls=tuple(calls),
         reply=attempt.reply.text,
-        details={**attempt.details, **score.details},
+        details={**attempt.details, **score.details} | ({ENDING: ending} if ending else {}),
         asked=asked,
         asked_item=None if asked is None else digest(planned.content, attempt.reply.text, asked),
     )

@@ -18,6 +18,7 @@ def store_command(plan: Plan, store: RunWriter) -> None:
     options = {name: v for name, v in vars(plan.options).items() if name not in _STORED_APART}
     options["judges"] = [judge.name for judge in plan.judges]
     options["scorer"] = plan.scorer and plan.scorer.label
+    options["study"] = plan.in_study
     if not isinstance(options["metric"], str):  # an object cannot be kept
         options["metric"] = None
     if plan.judges and options["rubric"] is None:  # the one that is kept, for raters to follow

@@ -63,6 +63,7 @@ class Plan:
     renamed: Sequence[Entry]
     """Models of earlier files, whose names would not tell them from those of `sources`."""
     scorer: Scorer | None = None
+    in_study: bool = False
 
     @property
     def info(self) -> RunInfo:

@@ -68,7 +68,7 @@ def plan_study(
     plans = []
     for number, part in enumerate(parts):
         if plan := _plan(part, folders.get(number), shard, loader):
-            plans.append((part.listed, plan))
+            plans.append((part.listed, replace(plan, in_study=True)))
     _warn_of_own_temperatures(parts, loader)
     return plans
 

@@ -214,6 +214,7 @@ class Work:
             answered = await self._answer(planned, source, result_id, meter)
             outcome = grade_by_rules(planned, answered, meter.charge, self.plan.scorer)
             dumps([outcome.answer, outcome.metrics, outcome.details])  # or it cannot be stored
+            self.store.put_images(answered.attempt.ending)
             earlier = self.store.earlier_row(result_id)
             if earlier and earlier.holds(outcome):
                 # Its case's hash may have grown since, by media that had been out of reach.

@@ -166,8 +166,13 @@ class PlanChecker(Checker):
         # A user's own strategy may keep anything under this name.
         turns = details["turns"] if isinstance(details.get("turns"), list) else []
         shown = [
-            AnswerStep(turn.get("action", ""), note=turn.get("feedback", ""), request=number)
-            for number, turn in enumerate(turns)
+            AnswerStep(
+                turn.get("action", ""),
+                name=f"Turn {number}",
+                note=(feedback := str(turn.get("feedback", ""))),
+                request=None if feedback.startswith("Refused") else number,
+            )
+            for number, turn in enumerate(turns, start=1)
             if isinstance(turn, dict)
         ]
         return {"The plan": list(_shown_steps(details)), "Turn by turn": shown}

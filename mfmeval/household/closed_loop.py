@@ -64,7 +64,10 @@ class ClosedLoop:
         details = {"turns": turns, "refused": len(turns) - len(taken)}
         if all(turn["action"] == "(none)" for turn in turns):
             return Attempt(reply, None, details=details)
-        return Attempt(replace(reply, text=numbered(taken), stop="end"), taken, details=details)
+        view = await asyncio.to_thread(world.view) if len(turns) == most else ()
+        ending = () if isinstance(view, str) else view
+        plan = replace(reply, text=numbered(taken), stop="end")
+        return Attempt(plan, taken, details=details, ending=ending)
 
 
 class _Episode:

@@ -11,8 +11,7 @@ from mfmeval.core.display import Section
 from mfmeval.core.results import INCOMPLETE
 from mfmeval.household.regression import PUBLISHED, Regressions
 from mfmeval.plots.charts import forest
-from mfmeval.plots.drawing import MAX_SERIES
-from mfmeval.report.sections import table
+from mfmeval.report.sections import table, with_variants_down
 from mfmeval.stats import intervals
 from mfmeval.text.numbers import Notes, count, number
 
@@ -38,15 +37,15 @@ def plans_section(rows: Mapping[str, pd.DataFrame]) -> Section | None:
     by_ending, notes = list(zip(endings, zip(*shares, strict=True), strict=True)), Notes()
     figure = forest(
         "How plans end",
-        [(ending, own[:MAX_SERIES]) for ending, own in by_ending],
-        series=list(ended)[:MAX_SERIES],
+        by_ending,
+        series=list(ended),
         spans=(0,),
         bars=True,
         note="Shares of plans, with 95% intervals.",
     )
     header = ["Ending", *(f"{name} ({count(len(own), 'plan')})" for name, own in ended.items())]
     cells = [[ending, *map(notes.cell, own)] for ending, own in by_ending]
-    tables = table("How plans end", header, cells, notes)
+    tables = list(map(with_variants_down, table("How plans end", header, cells, notes)))
     said = "A plan counts under its first fault."
     return Section("Plans", introduction=said, tables=tables, figures=[figure])
 

@@ -11,8 +11,8 @@ from mfmeval.core.display import Section, Table
 from mfmeval.core.metric import Estimate, Floats
 from mfmeval.physics.metrics import LABEL, SCORE, has_probability
 from mfmeval.physics.published import STATISTICS, paper_results
-from mfmeval.plots.charts import curves, histogram
-from mfmeval.plots.drawing import MAX_SERIES, Point
+from mfmeval.plots.charts import bin_of, curves, histogram
+from mfmeval.plots.drawing import MAX_SERIES, Point, first_few
 from mfmeval.report.sections import table
 from mfmeval.text.numbers import Notes, number
 
@@ -25,7 +25,8 @@ def physics_section(
 ) -> Section | None:
     scored = ((name, own[[SCORE in x for x in own["metrics"]]]) for name, own in rows.items())
     spreads, lines, calibrations = [], {}, {}
-    for name, own in islice(((name, own) for name, own in scored if len(own)), 2 * MAX_SERIES):
+    drawn, more = first_few(((name, own) for name, own in scored if len(own)), 2 * MAX_SERIES)
+    for name, own in drawn:
         scores, labels = (
             np.array([x.get(key, np.nan) for x in own["metrics"]], float) for key in (SCORE, LABEL)
         )
@@ -54,7 +55,9 @@ def physics_section(
     if not spreads:
         return None
     tables = [one for task in _TASKS for one in _beside_the_paper(task, estimates)]
-    return Section("Physics", introduction=said, tables=tables, figures=figures + spreads)
+    return Section(
+        "Physics", introduction=f"{said} {more}".strip(), tables=tables, figures=figures + spreads
+    )
 
 
 def _beside_the_paper(task: str, estimates: Mapping[str, Mapping[str, Estimate]]) -> list[Table]:
@@ -76,7 +79,7 @@ def _beside_the_paper(task: str, estimates: Mapping[str, Mapping[str, Estimate]]
 
 def reliability(labels: Floats, scores: Floats, weights: Floats) -> list[Point]:
     """For each tenth of the scale: its clips' mean score, and the share that is faulty."""
-    bins = np.minimum(scores * _BINS, _BINS - 1).astype(int)
+    bins = bin_of(scores, _BINS)
     total, said, faulty = (np.bincount(bins, weights * x) for x in (1, scores, labels))
     return [(x / n, y / n) for n, x, y in zip(total, said, faulty, strict=True) if n]
 

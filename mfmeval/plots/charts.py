@@ -10,6 +10,7 @@ from mfmeval.plots.drawing import (
     INK,
     LINE,
     MARGIN,
+    MAX_SERIES,
     MUTED,
     WIDTH,
     Area,
@@ -21,17 +22,20 @@ from mfmeval.plots.drawing import (
     Text,
     box,
     color_of,
+    first_few,
     marker,
     wrap,
 )
 from mfmeval.text.numbers import Notes
 
 if TYPE_CHECKING:
-    from numpy.typing import ArrayLike
+    import numpy as np
+    from numpy.typing import ArrayLike, NDArray
 
 _RIGHT = WIDTH - MARGIN - 8
 _VALUES = 180
 """The room for an estimate's text."""
+_MAX_ROWS = 30
 _BINS = 20
 _CELL = 4
 """Points that lie within this many pixels of each other are drawn as one."""
@@ -51,11 +55,14 @@ def forest(
 ) -> Drawing:
     """A named row of estimates, one for each series. The axis covers `spans` and the `rule`."""
     drawing, notes = Drawing(title), Notes()
+    rows, more_rows = first_few(rows, _MAX_ROWS, "rows")
+    series, more_series = first_few(series, MAX_SERIES)
+    rows = [(name, own[:MAX_SERIES]) for name, own in rows]
     ends = [x for _, own in rows for e in own if e for x in (e.low, e.value, e.high)]
     scale = Scale.over([*spans, rule, *ends], MARGIN + 10, WIDTH - MARGIN - _VALUES)
     for row, (name, estimates) in enumerate(rows):
         drawing.write(name)
-        top = drawing.grow(6)
+        top = drawing.grow(5)
         bottom = drawing.grow(15 * len(estimates) + 2)
         drawing.add(*(Line([(x, top), (x, bottom)]) for x, _ in scale.ticks()))
         if rule is not None:
@@ -69,7 +76,7 @@ def forest(
     drawing.add(*(Text((x, y), label, "middle", MUTED, 11) for x, label in scale.ticks()))
     drawing.grow(4)
     drawing.legend(series)
-    return drawing.end(note, *notes.take())
+    return drawing.end(more_rows, more_series, note, *notes.take())
 
 
 def _interval(
@@ -110,6 +117,8 @@ def curves(
     diagonal: bool = False,
 ) -> Drawing:
     """Lines through points, on axes that cover 0 to 1 at least."""
+    kept, more = first_few(series.items(), MAX_SERIES)
+    series = dict(kept)
     drawing, points = Drawing(title), [(0, 0), (1, 1), *(p for own in series.values() for p in own)]
     x, y = _plane(drawing, labels, (p[0] for p in points), (p[1] for p in points), 260)
     if diagonal:
@@ -120,7 +129,12 @@ def curves(
         stride = math.ceil(len(pixels) / 10)
         drawing.add(*(marker(at, number, 3.5) for at in pixels[number % stride :: stride]))
     drawing.legend(series)
-    return drawing.end()
+    return drawing.end(more)
+
+
+def bin_of(shares: Floats, bins: int) -> "NDArray[np.intp]":
+    """For values from 0 to 1. One on an edge, such as 0.6, is above it despite any rounding."""
+    return (shares * bins + 1e-5).astype(int).clip(0, bins - 1)
 
 
 def histogram(title: str, label: str, series: Mapping[str, Floats]) -> Drawing:
@@ -129,7 +143,8 @@ def histogram(title: str, label: str, series: Mapping[str, Floats]) -> Drawing:
 
     drawing, values = Drawing(title), np.concatenate([[0, 1], *series.values()])
     edges = np.linspace(values.min(), values.max(), _BINS + 1)
-    shares = [np.histogram(own, edges)[0] / max(len(own), 1) for own in series.values()]
+    bins = (bin_of((own - edges[0]) / np.ptp(edges), _BINS) for own in series.values())
+    shares = [np.bincount(own, minlength=_BINS) / max(len(own), 1) for own in bins]
     x, y = _plane(drawing, (label, "Share"), edges, [0, *map(max, shares)], 150)
     width = (x(edges[1]) - x(edges[0]) - 2) / len(series)
     for number, own in enumerate(shares):
@@ -137,7 +152,9 @@ def histogram(title: str, label: str, series: Mapping[str, Floats]) -> Drawing:
             left = x(edge) + 1 + number * width
             drawing.add(Area(box(left, y(share), left + width, y(0)), color_of(number)))
     drawing.legend(f"{name} (n = {len(own):,})" for name, own in series.items())
-    return drawing.end()
+    return drawing.end(
+        f"A bar counts values from its bin's left edge. Bins are {np.diff(edges)[0]:g} wide."
+    )
 
 
 def scatter(

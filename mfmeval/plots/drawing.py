@@ -5,11 +5,11 @@ Importing Matplotlib would take longer than a whole report may, so only PNG and 
 
 import math
 import re
-import textwrap
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Literal, TypeAlias
+from typing import Literal, TypeAlias, TypeVar
 
+T = TypeVar("T")
 Point: TypeAlias = tuple[float, float]
 
 WIDTH = 440
@@ -29,8 +29,12 @@ DARK = {INK: "#e6eaf1", MUTED: "#a0aabb", GRID: "#333c4b", PAPER: "#1a202b"} | d
 
 # Corners, first angle and size of each series' marker after the first, which is round.
 _MARKERS = ((4, 45, 1.25), (3, -90, 1.4), (4, 0, 1.35), (3, 90, 1.4), (5, -90, 1.2))
-_CHARACTER = 7.2
+CHARACTER = 7.2
 """A generous width, since the reader's font is not known."""
+_WORD = re.compile(
+    r".+?(?:(?<=\w)(?:[-_/](?=[^\W_])|[,:](?=[^\W\d]))|(?<=[a-z]{2})(?=[A-Z][a-z])| |\Z)"
+)
+_MORE = "\N{HORIZONTAL ELLIPSIS}"
 _UNPRINTABLE = re.compile("[^\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
 
 
@@ -137,9 +141,33 @@ def printable(text: str) -> str:
     return _UNPRINTABLE.sub("\ufffd", " ".join(text[:2000].split()))
 
 
-def wrap(text: str, pixels: float, lines: int = 4) -> list[str]:
-    width = max(4, int(pixels / _CHARACTER))
-    return textwrap.wrap(printable(text), width, max_lines=lines, placeholder="...")
+def words(text: str) -> list[str]:
+    """The pieces between which a line may end. Names have few spaces, so signs count too."""
+    return _WORD.findall(printable(text))
+
+
+def wrap(text: str, pixels: float, lines: int = 4, *, whole_words: bool = False) -> list[str]:
+    """A word longer than a line runs on into the next, or with `whole_words` is cut short."""
+    width, found = max(4, int(pixels / CHARACTER)), [""]
+    for word in words(text):
+        if whole_words and len(word.rstrip()) > width:
+            word = word[: width - 1] + _MORE
+        for piece in (word[at : at + width] for at in range(0, len(word), width)):
+            if len(found[-1] + piece.rstrip()) > width:
+                found.append("")
+            found[-1] += piece
+    found = [line.strip() for line in found if line.strip()]
+    if found[lines:]:
+        found[lines - 1] = found[lines - 1][: width - 1] + _MORE
+    return found[:lines]
+
+
+def first_few(every: Iterable[T], most: int, what: str = "variants") -> tuple[list[T], str]:
+    """What a chart has room for, and the note that says so if that is not all."""
+    own = list(every)
+    return own[:most], f"Only the first {most} of {len(own):,} {what} are drawn." * (
+        len(own) > most
+    )
 
 
 @dataclass(frozen=True, slots=True)

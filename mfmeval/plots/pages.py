@@ -29,6 +29,7 @@ def environment(*folders: Path) -> Environment:
     found.filters |= {
         "svg": lambda drawing: Markup(to_svg(drawing)),
         "counted": numbers.count,
+        "dollars": numbers.dollars,
         "shorten": numbers.shorten,
     }
     return found

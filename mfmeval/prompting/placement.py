@@ -17,11 +17,16 @@ _MARKED = re.compile(rf"{_MARK}(\d{{4}})")
 
 def with_marks(question: Question) -> Question | None:
     """The question with a mark for each of its media. None if it places none of them."""
-    texts = [question.text, *question.choices]
-    if not (question.media and any(map(PLACEHOLDER.search, texts))):
+    texts = marked([question.text, *question.choices], [one.is_video for one in question.media])
+    return None if texts is None else replace(question, text=texts[0], choices=tuple(texts[1:]))
+
+
+def marked(texts: Sequence[str], are_clips: Sequence[bool]) -> list[str] | None:
+    """Likewise, for a question and its options as plain texts."""
+    if not (are_clips and any(map(PLACEHOLDER.search, texts))):
         return None
-    clips = [n for n, visual in enumerate(question.media) if visual.is_video]
-    pictures = [n for n, visual in enumerate(question.media) if not visual.is_video]
+    clips = [n for n, is_clip in enumerate(are_clips) if is_clip]
+    pictures = [n for n, is_clip in enumerate(are_clips) if not is_clip]
     # LLaVA's files write <image> for a clip too.
     pools = {"image": pictures or clips, "video": clips}
     placed = set()
@@ -41,23 +46,22 @@ def with_marks(question: Question) -> Question | None:
     if not placed:
         return None
     # One with no place follows its neighbour in the question, so that a series stays in order.
-    for at in (n for n in range(len(question.media)) if n not in placed):
+    for at in (n for n in range(len(are_clips)) if n not in placed):
         text = text.replace(_mark(at - 1), _mark(at - 1) + _mark(at), 1) if at else text
-    return replace(question, text=text, choices=tuple(choices))
+    return [text, *choices]
+
+
+def pieces(text: str) -> list[str | int]:
+    """The texts between its marks, and for each mark the position of its picture or clip."""
+    each = enumerate(_MARKED.split(text))
+    return [int(piece) if n % 2 else piece.strip() for n, piece in each if piece.strip()]
 
 
 def in_place(texts: Sequence[str], media: Sequence[Visual]) -> tuple[Part, ...]:
     """Rendered texts with media for their marks. Those that have no mark come first."""
-    parts: list[Part] = []
-    marked = set()
-    for text in texts:
-        for index, piece in enumerate(_MARKED.split(text)):
-            if index % 2:
-                marked.add(int(piece))
-                parts.append(media[int(piece)])
-            elif piece.strip():
-                parts.append(piece.strip())
-    return (*(visual for n, visual in enumerate(media) if n not in marked), *parts)
+    found = [piece for text in texts for piece in pieces(text)]
+    parts = (media[piece] if isinstance(piece, int) else piece for piece in found)
+    return (*(visual for n, visual in enumerate(media) if n not in found), *parts)
 
 
 def _mark(index: int) -> str:

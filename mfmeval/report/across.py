@@ -1,7 +1,7 @@
 """The answer of a study: its runs side by side, for the terminal and as one page."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from urllib.parse import quote
@@ -9,15 +9,19 @@ from urllib.parse import quote
 from mfmeval.analysis import factors
 from mfmeval.analysis.compare import Query, compare_variants
 from mfmeval.analysis.contrasts import Comparison, Ranking
+from mfmeval.analysis.ranking_verdict import called
 from mfmeval.analysis.variants import read_variants
 from mfmeval.core.display import Section, Table
 from mfmeval.core.errors import InputError
 from mfmeval.core.results import INCOMPLETE
-from mfmeval.plots.pages import environment
 from mfmeval.report import figures, rankings
-from mfmeval.report.comparison import ranked_section
+from mfmeval.report.comparison import ranked_section, while_running
 from mfmeval.report.export import REPORT_FILE, write_page
-from mfmeval.report.page import TEMPLATES, fitted_to_page, slug
+from mfmeval.report.layout import templates
+from mfmeval.report.page import fitted_to_page, slug
+from mfmeval.report.scores import incomplete, names_table
+from mfmeval.report.sections import model_labels, relabelled
+from mfmeval.store.lock import is_locked
 from mfmeval.store.run_store import FILE_NAME, now, open_run
 from mfmeval.text.numbers import Notes, count, listed
 
@@ -38,6 +42,10 @@ class _Answer:
         suites = {side.suite for side in self.variants.sides}
         variants = self.variants.rankings[0].places
         return f"{count(len(variants), 'variant')} on {count(len(suites), 'suite')}."
+
+    @property
+    def labels(self) -> dict[str, str]:
+        return {place.name: place.label for place in self.variants.rankings[0].places}
 
     @property
     def verdicts(self) -> list[tuple[str, str]]:
@@ -86,25 +94,43 @@ def study_sections(runs: Sequence[Path]) -> list[Section]:
     ]
 
 
-def write_study_report(folder: Path, runs: Sequence[Path]) -> Path:
-    """Write one page for all of these runs into the folder. It links to each run's own report."""
-    links = [
-        (run.name, quote(os.fsencode(Path(os.path.relpath(run / REPORT_FILE, folder)).as_posix())))
-        for run in runs
-        if (run / REPORT_FILE).is_file()
-    ]
+@dataclass(frozen=True, slots=True)
+class StudyReport:
+    name: str
+    size: str
+    answers: Sequence[tuple[str, str]]
+    warnings: Sequence[str]
+    sections: Mapping[str, Section]
+    labels: Collection[str]
+    """Of the variants and of the factors' values."""
+    written: str
+
+
+def build_study_report(folder: Path, runs: Sequence[Path]) -> StudyReport:
+    name = folder.resolve().name
     try:
         answer = _answer(runs)
     except InputError as error:
-        size, verdicts, sections = "", [], dict[str, Section]()
-        warnings = [f"No comparison is possible: {error}"]
-    else:
-        sections, is_cut = fitted_to_page({slug(one.title): one for one in _page_sections(answer)})
-        cut = "Tables are cut short in this page. `mfmeval compare` has them whole."
-        size, verdicts, warnings = answer.size, answer.verdicts, [*answer.warnings, *[cut] * is_cut]
-    page = environment(TEMPLATES).get_template("study.html.jinja")
-    shown = {"size": size, "verdicts": verdicts, "warnings": warnings, "sections": sections}
-    html = page.render(shown, name=folder.resolve().name, links=links, written=now())
+        return StudyReport(name, "", [], [f"No comparison is possible: {error}"], {}, (), now())
+    sections, is_cut = fitted_to_page({slug(one.title): one for one in _page_sections(answer)})
+    cut = "Tables are cut short in this page. `mfmeval compare` has them whole."
+    models = model_labels(side.model for side in answer.variants.sides)
+    warnings = relabelled([*answer.warnings, *[cut] * is_cut], models | answer.labels)
+    every = (one for found in (answer.variants, *answer.by_factor) for one in found.rankings)
+    labels = {called(one.factor, place.label) for one in every for place in one.places}
+    return StudyReport(name, answer.size, answer.verdicts, warnings, sections, labels, now())
+
+
+def write_study_report(folder: Path, runs: Sequence[Path]) -> Path:
+    """Write one page for all of these runs into the folder. It links to each run's own report."""
+    pages = {run.name: Path(os.path.relpath(run / REPORT_FILE, folder)) for run in runs}
+    links = [
+        (name, "./" + quote(os.fsencode(page.as_posix())))
+        for name, page in pages.items()
+        if (folder / page).is_file()
+    ]
+    template = templates().get_template("study.html.jinja")
+    html = template.render(report=build_study_report(folder, runs), links=links)
     write_page(html, folder / REPORT_FILE)
     return folder / REPORT_FILE
 
@@ -120,7 +146,9 @@ def _page_sections(answer: _Answer) -> Iterator[Section]:
             figures=list(figures.of_ranking(first[0], first)),
         )
     drawn = [figures.of_averages(one, variants.rankings) for one in variants.rankings]
-    yield replace(ranked_section(variants), title="Variants", sentences=(), figures=drawn)
+    ranked = ranked_section(variants)
+    tables = [*ranked.tables, *names_table(answer.labels)]
+    yield replace(ranked, title="Variants", sentences=(), tables=tables, figures=drawn)
     for one in answer.by_factor:
         drawn = list(figures.of_comparison(one, None))
         yield replace(ranked_section(one), sentences=[one.verdict], figures=drawn)
@@ -132,6 +160,7 @@ def _has_rows(run: Path) -> bool:
 
 
 def _answer(runs: Sequence[Path]) -> _Answer:
+    running = any(map(is_locked, runs))
     held = [run for run in runs if (run / FILE_NAME).is_file() and _has_rows(run)]
     sides = read_variants(held, in_folder=True)
     variants, by_factor, left_out = compare_variants(sides), [], []
@@ -145,9 +174,8 @@ def _answer(runs: Sequence[Path]) -> _Answer:
     warnings = [*rankings.warnings(variants), *notes, *left_out]
     if empty := [run.name for run in runs if run not in held]:
         warnings.append(f"Warning: every average leaves out {listed(empty)}, with no results yet.")
-    if missing := sum(side.statuses[status] for side in variants.sides for status in INCOMPLETE):
-        warnings.append(
-            f"The study is incomplete: {count(missing, 'row')} with no score. Intervals and "
-            "verdicts allow for them, and `mfmeval study` tries them again."
-        )
+    if any(side.statuses[status] for side in variants.sides for status in INCOMPLETE):
+        warnings.append(incomplete("study", variants.sides, running=running))
+    if running:
+        variants, *by_factor = map(while_running, (variants, *by_factor))
     return _Answer(variants, by_factor, warnings)

@@ -2,14 +2,16 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from mfmeval.analysis.contrasts import PAIRS_IN_DETAIL, Comparison, Contrast, Pair
 from mfmeval.analysis.factors import labels
+from mfmeval.analysis.verdict import FINISH
 from mfmeval.core.display import Section, Table
 from mfmeval.core.results import Status
 from mfmeval.report import rankings, scores
-from mfmeval.report.sections import INTERVALS, metric_title, short_names, table
+from mfmeval.report.sections import INTERVALS, metric_title, table
 from mfmeval.text.numbers import MISSING, Notes, count, number, p_value, shorten
 
 TITLE = "Comparison"
@@ -75,6 +77,14 @@ def ranked_section(found: Comparison, *, in_detail: bool = False) -> Section:
     )
 
 
+def while_running(found: Comparison) -> Comparison:
+    """With a verdict that does not ask for what is being done already."""
+    tests = [*found.pairs, *(place.against for one in found.rankings for place in one.places)]
+    if FINISH in found.verdict and not any(test and test.higher for test in tests):
+        return replace(found, verdict="It is too early to say: the rows to come could decide it.")
+    return replace(found, verdict=found.verdict.replace(f" {FINISH}.", ""))
+
+
 def _against(found: Comparison) -> str:
     what = "value" if found.factor else "variant"
     return f" Each {what} is compared with {found.baseline}." if found.baseline else ""
@@ -121,8 +131,6 @@ def titled_pairs(found: Comparison) -> list[tuple[str, Pair]]:
 
 
 def _names(found: Comparison) -> dict[str, str]:
-    if found.rests_on_pairs:
-        return short_names((side.name, side.model, side.prompt) for side in found.sides)
     return labels({side.name: (side.suite, side.model, side.prompt) for side in found.sides})
 
 
@@ -133,7 +141,7 @@ def _variants(found: Comparison, notes: Notes) -> list[Table]:
             scores.bounds_cell(side.estimate.bounds),
             count(side.estimate.n),
             number(side.estimate.chance),
-            scores.status_counts({**side.statuses, Status.SCORED: 0}),
+            scores.status_counts({**side.statuses, Status.SCORED: 0}, side.waiting),
             *scores.usage_cells(side.usage),
         ]
         for side in found.sides

@@ -14,25 +14,24 @@ from mfmeval.plots.radar import radar
 from mfmeval.report import rankings
 from mfmeval.report.audit import points_shown
 from mfmeval.report.comparison import titled_pairs
-from mfmeval.report.scores import ranking, slices, title_of
+from mfmeval.report.scores import labels_of, ranking, slices, title_of
 from mfmeval.report.sections import marked_partial, metric_title
 from mfmeval.text.numbers import count, number
 
-MAX_PLOTTED_ROWS = 30
 MAX_CONFUSION_LABELS = 11
 RADAR_AXES = range(3, 17)
 
 
 def of_scores(summary: Summary) -> Iterator[Drawing]:
-    ranked = ranking(summary)[:MAX_PLOTTED_ROWS]
+    ranked, names = ranking(summary), labels_of(summary)
     metric = title_of(ranked[0].primary)
     chances = {number(v.primary.chance) for v in ranked if v.primary.value is not None}
     chance = ranked[0].primary.chance if len(chances) == 1 else None
     is_share = all(0 <= (v.primary.value or 0) <= 1 for v in ranked)
     left_out = any(v.statuses[status] for v in ranked for status in INCOMPLETE)
     yield forest(
-        f"{metric} by variant" + " (the run is incomplete)" * left_out,
-        [(marked_partial(v.variant, v.partial), [v.primary]) for v in ranked],
+        f"{metric} by variant" + " (some rows have no score)" * left_out,
+        [(marked_partial(names[v.variant], v.partial), [v.primary]) for v in ranked],
         spans=(0, 1) if is_share else (0,),
         rule=chance,
         rows_are_series=len(ranked) <= MAX_SERIES,
@@ -43,8 +42,8 @@ def of_scores(summary: Summary) -> Iterator[Drawing]:
         tag, name = min(fitting, key=lambda key: (key[0] != summary.section, key[0] != "aspect"))
         parts = fitting[tag, name]
         series = {
-            marked_partial(v.variant, v.partial): [x.get(v.variant) for x in parts.values()]
-            for v in ranked[:MAX_SERIES]
+            marked_partial(names[v.variant], v.partial): [x.get(v.variant) for x in parts.values()]
+            for v in ranked
         }
         title = f"{metric if name == summary.metric else name} by {tag}"
         yield radar(title, list(parts), series, "no value")
@@ -74,10 +73,9 @@ def of_ranking(found: Ranking, among: Sequence[Ranking]) -> Iterator[Drawing]:
 
 
 def of_averages(found: Ranking, among: Sequence[Ranking]) -> Drawing:
-    places = found.places[:MAX_PLOTTED_ROWS]
     return forest(
         rankings.titled(f"{rankings.score_title(found)} by {found.factor}", found, among),
-        [(rankings.label_of(found, place), [place.estimate]) for place in places],
+        [(rankings.label_of(found, place), [place.estimate]) for place in found.places],
         note="Lines are 95% intervals. The verdicts rest on paired differences, which are finer.",
     )
 
@@ -87,7 +85,7 @@ def _differences(title: str, rows: Sequence[tuple[str, Pair | TagContrast | Find
     is_corrected = any(not isinstance(own, TagContrast) and own.corrected for _, own in rows)
     return forest(
         title,
-        [(name, [difference]) for name, difference in shown[:MAX_PLOTTED_ROWS]],
+        [(name, [difference]) for name, difference in shown],
         rule=0,
         signed=True,
         note="Paired by case, with unadjusted 95% intervals."

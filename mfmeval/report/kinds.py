@@ -12,10 +12,14 @@ from mfmeval.core import registry
 from mfmeval.core.case import Answer, Case, lettered
 from mfmeval.core.display import AnswerStep, Section, Table
 from mfmeval.core.errors import log
+from mfmeval.core.request import Image
+from mfmeval.core.results import INCOMPLETE
+from mfmeval.media.encode import to_image, to_pil
 from mfmeval.plots.drawing import Drawing
-from mfmeval.report.scores import ranking
+from mfmeval.report.scores import labels_of, ranking
 from mfmeval.report.sections import marked_partial
 from mfmeval.store.run_store import RunStore
+from mfmeval.text.numbers import count
 
 T = TypeVar("T")
 
@@ -23,7 +27,8 @@ _warn_once = cache(log.warning)
 
 
 def kind_sections(store: RunStore, rows: pd.DataFrame, summary: Summary) -> Iterator[Section]:
-    names = {v.variant: marked_partial(v.variant, v.partial) for v in ranking(summary)}
+    labels = labels_of(summary)
+    names = {v.variant: marked_partial(labels[v.variant], v.partial) for v in ranking(summary)}
     estimates = {names[v.variant]: {v.score.metric: v.score, **v.metrics} for v in ranking(summary)}
 
     def section(kind: str, hook: Callable[..., Section | None]) -> Section | None:
@@ -34,7 +39,9 @@ def kind_sections(store: RunStore, rows: pd.DataFrame, summary: Summary) -> Iter
         positions = own.groupby("variant").indices
         variants = {names[name]: own.iloc[positions[name]] for name in names if name in positions}
         found = hook(variants, estimates)
-        return None if found is None else _plain_section(found)
+        return (
+            None if found is None else _plain_section(found, own["status"].isin(INCOMPLETE).sum())
+        )
 
     for kind in sorted(rows["kind"].unique()):
         found, fault = _ask(kind, "report_section", partial(section, kind))
@@ -60,6 +67,19 @@ def answer_steps(case: Case, details: Mapping[str, Any]) -> dict[str, list[Answe
     return _ask(case.kind, "answer_steps", lists)[0] or {}
 
 
+def has_answer_picture(case: Case) -> bool:
+    return bool(_ask(case.kind, "answer_picture", bool)[0])
+
+
+def answer_picture(case: Case, answer: Answer, picture: Image) -> Image:
+    """The case's first picture with the gold answer, and this one, drawn on it, if the kind can."""
+
+    def drawn(hook: Any) -> Image:
+        return to_image(hook(case, answer, to_pil(picture)))
+
+    return _ask(case.kind, "answer_picture", drawn)[0] or picture
+
+
 def _ask(kind: str, name: str, use: Callable[[Any], T]) -> tuple[T | None, str | None]:
     """What `use` makes of a checker's optional method, if it has that; or else what went wrong."""
     if kind not in registry.names("checkers"):
@@ -82,13 +102,14 @@ def _usual_text(case: Case, answer: Answer) -> str:
     return lettered(case.choices).get(answer, answer)
 
 
-def _plain_section(section: Section) -> Section:
+def _plain_section(section: Section, unfinished: int) -> Section:
     """With plain `str` for every text, so that no value can pass for markup or fail later."""
     if not all(isinstance(figure, Drawing) for figure in section.figures):
         raise TypeError("`figures` is for mfmeval's own plots")
+    caution = f" This section does not allow for the {count(unfinished, 'row')} with no score."
     return Section(
         str(section.title),
-        introduction=str(section.introduction),
+        introduction=f"{section.introduction}{caution * bool(unfinished)}".strip(),
         tables=list(map(_plain_table, section.tables)),
         sentences=list(map(str, section.sentences)),
         figures=section.figures,
@@ -106,4 +127,6 @@ def _plain_table(table: Table) -> Table:
 def _plain_step(step: AnswerStep) -> AnswerStep:
     request = None if step.request is None else int(step.request)
     mark = step.mark if step.mark in ("right", "wrong", "unreached") else None
-    return AnswerStep(str(step.text), note=str(step.note), mark=mark, request=request)
+    return AnswerStep(
+        str(step.text), note=str(step.note), mark=mark, request=request, name=str(step.name)
+    )

@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from html import escape
-from pathlib import Path
 
 import pandas as pd
 
 from mfmeval.analysis.compare import compare
+from mfmeval.analysis.contrasts import Comparison
 from mfmeval.analysis.summary import Summary, summarize
 from mfmeval.auditing.audit import audit_ratings
 from mfmeval.auditing.ratings_run import read_run_ratings
@@ -16,30 +16,34 @@ from mfmeval.core.display import Section, Table
 from mfmeval.core.errors import InputError
 from mfmeval.core.metric import Metric
 from mfmeval.core.results import INCOMPLETE
-from mfmeval.plots.pages import environment
 from mfmeval.report import figures, scores
 from mfmeval.report.audit import audit_section, main_judges
-from mfmeval.report.comparison import comparison_section
+from mfmeval.report.comparison import comparison_section, while_running
 from mfmeval.report.failures import Failure, sample_failures
 from mfmeval.report.kinds import kind_sections
-from mfmeval.report.sections import table
+from mfmeval.report.layout import templates
+from mfmeval.report.sections import model_labels, relabelled, table
+from mfmeval.store.lock import is_locked
 from mfmeval.store.run_store import RunStore, now
-from mfmeval.text.numbers import Notes, count, shorten
+from mfmeval.text.numbers import Notes, count, listed, shorten
 
-TEMPLATES = Path(__file__).parent / "templates"
 MAX_TABLE_BYTES = 4_000_000
 """Of a page's tables together. All else has a bound of its own, which keeps it under 10 MB."""
 ERRORS_LISTED = 10
 
-_MARKUP_BYTES = 40
+_MARKUP_BYTES = 60
 _FRAME_BYTES = 3000
 """For a table's title and notes."""
-_CELL_WIDTH = 300
+_CELL_WIDTH, _HEADING_WIDTH = 300, 60
 
 
 @dataclass(frozen=True, slots=True)
 class Report:
     summary: Summary
+    answers: Sequence[tuple[str, str]]
+    """What a page opens with: questions, each with its answer."""
+    order: Sequence[str]
+    """The variants' names as `compare` ranks them."""
     warnings: Sequence[str]
     sections: Mapping[str, Section]
     """By the name of their anchor and of their plots' files."""
@@ -47,6 +51,10 @@ class Report:
     """The rows with less than full marks."""
     failures: Sequence[Failure]
     written: str
+
+    @property
+    def labels(self) -> list[str]:
+        return list(scores.labels_of(self.summary).values())
 
     @property
     def size(self) -> str:
@@ -63,11 +71,13 @@ def build_report(
 
     `metric` is the primary one, if that is an object which the run does not hold.
     """
+    running = is_locked(store.path)
     rows = store.results() if rows is None else rows
     summary, notes = summary or summarize(store, rows, metric=metric), Notes()
+    names, (compared, comparison) = scores.labels_of(summary), _comparison(summary, metric, running)
     found = {
         "leaderboard": _leaderboard(summary, notes),
-        "comparison": _comparison(summary, metric),
+        "comparison": comparison,
         "tags": _if_any("By tag", scores.by_tag(summary, notes)),
         "judges": _judges(store),
     }
@@ -79,9 +89,24 @@ def build_report(
         is_free = name and name not in (*found, "errors", "failures")
         found[name if is_free else f"{name}-{len(found)}"] = section
     found["errors"] = _if_any("Rows with no score", _errors(store, rows))
-    sections = {name: section for name, section in found.items() if section}
-    wrong, warnings = rows[rows["score"] < 1], list(scores.warnings(summary))
-    return Report(summary, warnings, sections, len(wrong), sample_failures(store, wrong), now())
+    wrong = rows[rows["score"] < 1]
+    return Report(
+        summary=summary,
+        answers=list(_answers(summary, compared)),
+        order=[x.name for x in compared.rankings[0].places] if compared else list(names),
+        warnings=list(scores.warnings(summary, running=running)),
+        sections={name: section for name, section in found.items() if section},
+        wrong=len(wrong),
+        failures=sample_failures(store, wrong, names),
+        written=now(),
+    )
+
+
+def _answers(summary: Summary, compared: Comparison | None) -> Iterator[tuple[str, str]]:
+    if compared:
+        yield "Which is best?", compared.verdict
+    elif len(summary.variants) == 1:
+        yield "How good is it?", scores.sentence(summary.variants[0])
 
 
 def slug(title: str) -> str:
@@ -99,16 +124,21 @@ def _leaderboard(summary: Summary, notes: Notes) -> Section | None:
     return Section("Leaderboard", tables=tables, figures=list(figures.of_scores(summary)))
 
 
-def _comparison(summary: Summary, metric: Metric | None) -> Section | None:
+def _comparison(
+    summary: Summary, metric: Metric | None, running: bool
+) -> tuple[Comparison | None, Section | None]:
     if len(summary.variants) < 2:
-        return None
+        return None, None
     try:
         found = compare(summary.run, metric=metric or summary.metric, pairs=False)
     except InputError as error:
-        return Section("Comparison", sentences=[f"No comparison is possible: {error}"])
+        return None, Section("Comparison", sentences=[f"No comparison is possible: {error}"])
+    found = while_running(found) if running else found
     drawn = list(figures.of_comparison(found, summary.section))
     unsaid = tuple(note for note in found.notes if note not in summary.notes)
-    return replace(comparison_section(replace(found, notes=unsaid)), figures=drawn)
+    section = comparison_section(replace(found, notes=unsaid))
+    *others, verdict = section.sentences
+    return found, replace(section, sentences=[verdict, *others], figures=drawn)
 
 
 def _judges(store: RunStore) -> Section | None:
@@ -118,11 +148,13 @@ def _judges(store: RunStore) -> Section | None:
     section = audit_section(found, in_full=True)
     drawn = [figure for judge in main_judges(found) for figure in figures.of_judge(found, judge)]
     raters = f"The ratings come from {count(len(found.humans.raters), 'rater')}."
+    if 0 < len(main_judges(found)) < len(found.judges):
+        raters += f" The plots show only {listed([one.name for one in main_judges(found)])}."
     return replace(section, sentences=[raters, *section.sentences, *found.warnings], figures=drawn)
 
 
 def _errors(store: RunStore, rows: pd.DataFrame) -> list[Table]:
-    ids = rows["result_id"][rows["status"].isin(INCOMPLETE)]
+    ids = rows["result_id"][rows["status"].isin(INCOMPLETE) & ~store.waiting(rows)]
     if ids.empty:
         return []
     failed = store.results(result_ids=ids, columns=["case_id", "status", "error"])
@@ -133,16 +165,32 @@ def _errors(store: RunStore, rows: pd.DataFrame) -> list[Table]:
 
 
 def to_html(report: Report) -> str:
-    return environment(TEMPLATES).get_template("report.html.jinja").render(report=for_page(report))
+    return templates().get_template("report.html.jinja").render(report=for_page(report))
 
 
 def for_page(report: Report) -> Report:
-    """The report with its tables cut to the size that a page may have."""
-    sections, is_cut = fitted_to_page(report.sections)
+    """The report with labels for all names, and its tables cut to a page's size."""
+    names = scores.labels_of(report.summary)
+    sections = {
+        key: replace(own, sentences=relabelled(own.sentences, names))
+        for key, own in report.sections.items()
+    }
+    if board := sections.get("leaderboard"):
+        first, *others = board.tables
+        first = replace(first, rows=[[names[name], *cells] for name, *cells in first.rows])
+        tables = [first, *others, *scores.names_table(names)]
+        sections["leaderboard"] = replace(board, tables=tables)
+    sections, is_cut = fitted_to_page(sections)
     cut = (
         "Tables are cut short in this page. `mfmeval export RUN --format markdown` has them whole."
     )
-    return replace(report, sections=sections, warnings=[*report.warnings, *[cut] * is_cut])
+    models = model_labels(variant.model for variant in report.summary.variants)
+    return replace(
+        report,
+        answers=[(asked, relabelled([answer], names)[0]) for asked, answer in report.answers],
+        warnings=relabelled([*report.warnings, *[cut] * is_cut], models | names),
+        sections=sections,
+    )
 
 
 def fitted_to_page(sections: Mapping[str, Section]) -> tuple[dict[str, Section], bool]:
@@ -152,9 +200,12 @@ def fitted_to_page(sections: Mapping[str, Section]) -> tuple[dict[str, Section],
     def fitted(whole: Table) -> Iterator[Table]:
         nonlocal room
         kept, room = [], room - _FRAME_BYTES
+        headings = [shorten(x, _HEADING_WIDTH) for x in whole.header]  # each cell repeats its own
         for row in (whole.header, *whole.rows):
             cells = [x if len(x) <= _CELL_WIDTH else shorten(x, _CELL_WIDTH) for x in row]
-            room -= sum(_MARKUP_BYTES + len(escape(x).encode(errors="replace")) for x in cells)
+            room -= sum(
+                _MARKUP_BYTES + len(escape(x).encode(errors="replace")) for x in cells + headings
+            )
             if room < 0:
                 break
             kept.append(cells)

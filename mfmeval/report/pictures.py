@@ -3,10 +3,12 @@
 from dataclasses import replace
 from pathlib import PureWindowsPath
 
+from mfmeval.core.case import Answer
 from mfmeval.core.errors import MediaError
 from mfmeval.core.request import Image, Sampling, Visual
 from mfmeval.media.encode import shrink, to_image, to_pil
 from mfmeval.media.library import MediaLibrary
+from mfmeval.report.kinds import answer_picture
 from mfmeval.store.records import HashedCase
 from mfmeval.store.run_store import RunStore
 
@@ -42,15 +44,28 @@ def drawn_scene(store: RunStore, result_id: int) -> Image | None:
     return next((x for call in store.calls(result_id, 1) for x in call.request.images), None)
 
 
-def thumbnail(store: RunStore, library: MediaLibrary, result_id: int) -> Image | None:
+def marked_picture(
+    store: RunStore, library: MediaLibrary, hashed: HashedCase, answer: Answer, side: int
+) -> Image:
+    """The case's first picture, or its clip's opening, with any answers that can be drawn on it."""
+    case, visual = hashed.case, visual_of(store, library, hashed, 0)
+    if visual.is_video:
+        end = (visual.start or 0) + _OPENING_SECONDS
+        return library.frames(
+            replace(visual, end=min(end, visual.end or end)), Sampling(1, max_side=side)
+        )[0]
+    here = replace(case.media[0], path=library.path_of(visual.digest) or case.media[0].path)
+    picture = library.frames(visual, Sampling(max_side=side))[0]
+    return answer_picture(replace(case, media=(here, *case.media[1:])), answer, picture)
+
+
+def thumbnail(
+    store: RunStore, library: MediaLibrary, result_id: int, answer: Answer = None
+) -> Image | None:
     """None for a case without pictures. Raises `MediaError` if they cannot be shown."""
     hashed = store.case(result_id)
     if hashed.case.media:
-        visual = visual_of(store, library, hashed, 0)
-        if visual.is_video:
-            end = (visual.start or 0) + _OPENING_SECONDS
-            visual = replace(visual, end=min(end, visual.end or end))
-        picture = library.frames(visual, Sampling(1, max_side=THUMBNAIL_SIDE))[0]
+        picture = marked_picture(store, library, hashed, answer, THUMBNAIL_SIDE)
     elif (scene := drawn_scene(store, result_id)) is not None:
         picture = scene
     else:

@@ -224,9 +224,7 @@ def how_to_read(found: Comparison) -> str:
 
 def names_note(found: Comparison) -> str:
     first = found.rankings[0].places[0]
-    return f"Names drop what all share: {first.label} is {first.name}." * (
-        first.label != first.name
-    )
+    return f"Names are shortened: {first.label} is {first.name}." * (first.label != first.name)
 
 
 def _leaves_cases_out(found: Ranking) -> bool:

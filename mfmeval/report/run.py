@@ -13,7 +13,7 @@ from mfmeval.engine.work import RaceResult, RunStats
 from mfmeval.report.export import REPORT_FILE, write_report
 from mfmeval.report.page import build_report
 from mfmeval.report.rows import read_rows
-from mfmeval.store.run_store import RunStore, open_run
+from mfmeval.store.run_store import RANKING, RunStore, open_run
 
 
 @dataclass(frozen=True)
@@ -83,4 +83,6 @@ def _report(store: RunStore, rows: pd.DataFrame, summary: Summary, metric: Metri
     if len(rows) != store.size():
         rows = store.results()
         summary = summarize(store, rows, metric=metric)
-    write_report(build_report(store, rows, summary, metric), store.path / REPORT_FILE)
+    report = build_report(store, rows, summary, metric)
+    write_report(report, store.path / REPORT_FILE)
+    store.note(RANKING, report.order)

@@ -3,12 +3,14 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
+from mfmeval.analysis.contrasts import FEW, Standing
 from mfmeval.analysis.metrics import natural_order
 from mfmeval.analysis.summary import Figure, Summary, Usage, VariantSummary
+from mfmeval.analysis.verdict import sentence_of
 from mfmeval.core.display import Section, Table
 from mfmeval.core.metric import Estimate
-from mfmeval.core.results import FORMAT_FAILURES, INCOMPLETE, Status
-from mfmeval.report.sections import INTERVALS, metric_title, short_names, table
+from mfmeval.core.results import FORMAT_FAILURES, INCOMPLETE, WAITING, Status
+from mfmeval.report.sections import INTERVALS, metric_title, short_names, table, with_variants_down
 from mfmeval.stats.intervals import Bounds
 from mfmeval.text.numbers import MISSING, Notes, count, dollars, listed, number
 
@@ -66,6 +68,16 @@ def leaderboard(summary: Summary, notes: Notes, *, in_full: bool) -> list[Table]
     ]
 
 
+def sentence(variant: VariantSummary) -> str:
+    """A variant's figure, with what it should be read against."""
+    figure = variant.primary
+    against = [count(figure.n, "case")]
+    for name, value in (("chance", figure.chance), ("the best constant answer", figure.constant)):
+        against += [f"{name} gets {number(value)}"] * (value is not None)
+    cell, note = Notes().cell(figure, marked=False), figure.note and sentence_of(figure.note)
+    return f"{title_of(figure)}: {cell} on {'; '.join(against)}. {note or ''}".strip()
+
+
 def title_of(figure: Figure) -> str:
     return metric_title(figure.metric, figure.higher_is_better)
 
@@ -89,8 +101,19 @@ def usage_cells(usage: Usage) -> list[str]:
     return [count(usage.input_tokens), count(usage.output_tokens), dollars(usage.cost)]
 
 
-def status_counts(statuses: Mapping[str, int]) -> str:
-    return ", ".join(f"{n:,} {status}" for status, n in statuses.items() if n) or MISSING
+def status_counts(statuses: Mapping[str, int], waiting: int) -> str:
+    shown = {**statuses, Status.ERROR: statuses[Status.ERROR] - waiting, WAITING: waiting}
+    return ", ".join(f"{n:,} {status}" for status, n in shown.items() if n) or MISSING
+
+
+def labels_of(summary: Summary) -> dict[str, str]:
+    """By the variants' names, best first."""
+    return _names(ranking(summary))
+
+
+def names_table(names: Mapping[str, str]) -> list[Table]:
+    rows = [[label, name] for name, label in names.items() if label != name]
+    return table("Full names", ["Label", "Variant"], rows, folded=True)
 
 
 def _names(ranked: Sequence[VariantSummary]) -> dict[str, str]:
@@ -102,7 +125,7 @@ def _replies(ranked: Sequence[VariantSummary], notes: Notes) -> list[Table]:
     rows = [
         [
             names[v.variant],
-            status_counts(v.statuses),
+            status_counts(v.statuses, v.waiting),
             notes.cell(v.answered if v.score.value is not None else None),
             *usage_cells(v.usage),
         ]
@@ -110,7 +133,7 @@ def _replies(ranked: Sequence[VariantSummary], notes: Notes) -> list[Table]:
     ]
     header = ["Variant", "Replies", "Score when answered", *USAGE_COLUMNS]
     all_scored = all(sum(v.statuses.values()) == v.statuses[Status.SCORED] for v in ranked)
-    return table("Replies", header, rows, notes, folded=all_scored)
+    return table("Replies", header, rows, notes, folded=all_scored or len(rows) > FEW)
 
 
 def _other_metrics(ranked: Sequence[VariantSummary], notes: Notes) -> list[Table]:
@@ -160,7 +183,7 @@ def slices(summary: Summary) -> _ByTag:
 
 
 def by_tag(summary: Summary, notes: Notes) -> list[Table]:
-    names, tables = _names(ranking(summary)), list[Table]()
+    names, tables = labels_of(summary), list[Table]()
     for (tag, metric), parts in slices(summary).items():
         rows = []
         for value, own in parts.items():
@@ -169,10 +192,10 @@ def by_tag(summary: Summary, notes: Notes) -> list[Table]:
             rows.append([value, n, *(notes.cell(own.get(variant)) for variant in names)])
         header = [tag, "n", *names.values()]
         tables += table(f"{metric} by {tag}", header, rows, notes, folded=bool(tables))
-    return tables
+    return list(map(with_variants_down, tables))
 
 
-def warnings(summary: Summary) -> Iterator[str]:
+def warnings(summary: Summary, *, running: bool = False) -> Iterator[str]:
     """What a reader must know before trusting the figures."""
     for v in summary.variants:
         own = dict.fromkeys(figure.warning for figure in (v.score, *v.metrics.values()))
@@ -213,7 +236,7 @@ def warnings(summary: Summary) -> Iterator[str]:
             f"places{more}. Read some in `mfmeval view`. A --judge reads unparsed replies, and a "
             "higher max_tokens prevents truncated ones."
         )
-    if len({v.primary.n for v in summary.variants}) > 1:
+    if len({v.primary.n for v in summary.variants}) > 1 and not running:
         yield "The variants differ in n. A comparison uses only the cases that they share."
     if undecided := sum(v.exact_match for v in summary.variants):
         yield (
@@ -221,12 +244,20 @@ def warnings(summary: Summary) -> Iterator[str]:
             "and no judge saw them. Add --judge MODEL to have them read."
         )
     if not summary.complete:
-        totals = {
-            status: sum(v.statuses[status] for v in summary.variants) for status in INCOMPLETE
-        }
-        left = " and ".join(f"{n:,} {status}" for status, n in totals.items() if n)
-        yield (
-            f"The run is incomplete: some rows have no score ({left}). Each value leaves them "
-            "out, and its bounds say how far they could move it. The same command tries them "
-            "again, or reads them again if they come from a file."
+        yield incomplete("run", summary.variants, running=running)
+
+
+def incomplete(what: str, variants: Sequence[VariantSummary | Standing], *, running: bool) -> str:
+    """The warning for a run or a study with rows that have no score."""
+    totals = {status.value: sum(v.statuses[status] for v in variants) for status in INCOMPLETE}
+    left = status_counts(totals, sum(v.waiting for v in variants))
+    if running:
+        return (
+            f"The {what} is in progress. These figures leave out the rows that had no score yet "
+            f"({left}), and their bounds say how far those could move them."
         )
+    return (
+        f"The {what} is incomplete: some rows have no score ({left}). Each value leaves them out, "
+        "and its bounds say how far they could move it. The same command tries them again, or "
+        "reads them again if they come from a file."
+    )

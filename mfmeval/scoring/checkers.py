@@ -259,6 +259,10 @@ class Sorting(_Rule):
         whole = case.answer is None or len(case.answer) == max(*case.answer, len(case.choices))
         return [] if whole else ["the order leaves out a position."]
 
+    def answer_text(self, case: Case, answer: Answer) -> str | None:
+        names = dict(enumerate(letters(len(case.choices)), start=1))
+        return ", ".join(names.get(place, str(place)) for place in answer)
+
     def _count(self, case: Case) -> int:
         return len(case.choices) or len(case.answer or case.media) or 2
 

@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import PurePath
 from random import Random
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from mfmeval.core.case import Answer, Case
 from mfmeval.core.checker import Checker, Score
@@ -16,6 +16,9 @@ from mfmeval.files.cells import parse_number
 from mfmeval.scoring.extract import json_values
 from mfmeval.scoring.extract_points import read_points
 from mfmeval.scoring.targets import Boxes, Target, picture_size, target_of
+
+if TYPE_CHECKING:
+    from PIL.Image import Image as Picture
 
 _EXTENTS = {"0-1": 1, "0-100": 100, "0-1000": 1000, "pixels": None}
 _AXES = ("xy", "yx")
@@ -111,6 +114,23 @@ class Points(Checker):
     def chance(self, case: Case) -> float | None:
         target = target_of(case)
         return None if target is None else target.share()
+
+    def answer_text(self, case: Case, answer: Answer) -> str | None:
+        forms = {2: "x {:g}, y {:g}", 4: "the box from x {:g}, y {:g} to x {:g}, y {:g} in pixels"}
+        return "; ".join(forms[len(one)].format(*one) for one in answer)
+
+    def answer_picture(self, case: Case, answer: Answer, picture: "Picture") -> "Picture":
+        from mfmeval.scoring.point_marks import marked  # it imports Pillow
+
+        target = None
+        with suppress(CaseError):  # its mask may be gone
+            target = target_of(case)
+        wide, tall = extents = _Convention.of(case.context).extents(case)
+        points = (
+            (point[0] / wide, point[1] / tall, _is_hit(point, extents, target) if target else None)
+            for point in answer or ()
+        )
+        return marked(picture, target, points)
 
     def reference_text(self, case: Case) -> str | None:
         return f"Any point in these boxes of pixels, each as [x0, y0, x1, y1]: {case.answer}"

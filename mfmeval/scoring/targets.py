@@ -34,6 +34,10 @@ class Target(Protocol):
 
     def inner_pixel(self) -> tuple[int, int]: ...
 
+    def area(self, size: tuple[int, int]) -> "PIL.Image.Image":
+        """White on black, scaled to this size."""
+        ...
+
 
 class Boxes:
     """Each includes its edges."""
@@ -68,6 +72,15 @@ class Boxes:
         across, down = self._spans[0]
         return across[len(across) // 2], down[len(down) // 2]
 
+    def area(self, size: tuple[int, int]) -> "PIL.Image.Image":
+        import PIL.Image
+
+        area, wide, tall = PIL.Image.new("L", size), size[0] / self.size[0], size[1] / self.size[1]
+        for across, down in self._spans:
+            near = math.floor(across.start * wide), math.floor(down.start * tall)
+            area.paste(255, (*near, math.ceil(across.stop * wide), math.ceil(down.stop * tall)))
+        return area
+
 
 class Mask:
     def __init__(self, marked: "NDArray[np.bool_]") -> None:
@@ -84,6 +97,14 @@ class Mask:
         y = int(self._marked.sum(axis=1).argmax())
         [across] = self._marked[y].nonzero()
         return int(across[len(across) // 2]), y
+
+    def area(self, size: tuple[int, int]) -> "PIL.Image.Image":
+        import PIL.Image
+
+        scaled = (
+            PIL.Image.fromarray(self._marked).convert("L").resize(size, PIL.Image.Resampling.BOX)
+        )
+        return scaled.point(lambda level: level and 255)
 
 
 def target_of(case: Case) -> Target | None:

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 from mfmeval.core.case import Case, Media
 from mfmeval.core.errors import InputError
 from mfmeval.core.request import Image, Reply, Visual
-from mfmeval.core.results import COLUMNS, Status
+from mfmeval.core.results import COLUMNS, NOT_ASKED, Status
 from mfmeval.files.paths import user_path
 from mfmeval.media.library import FileRecord
 from mfmeval.store.database import Database
@@ -37,6 +37,8 @@ if TYPE_CHECKING:
     import pandas as pd
 
 FILE_NAME = "run.db"
+RANKING = "ranking"
+"""Notes the variants' names, best first, when a command ends."""
 OF_ITEM = "(asked_item = ?1 OR (item = ?1 AND asked_item IS NULL))"
 """Picks the results of the item that is a query's first value."""
 
@@ -293,6 +295,22 @@ class RunStore:
         """How many rows have failed for each reason."""
         sql = "SELECT error, count(*) FROM results WHERE error IS NOT NULL GROUP BY error"
         return dict(self.database.query(sql))
+
+    def waiting(self, rows: "pd.DataFrame") -> "pd.Series[bool]":
+        """Which of these rows had no outcome when they were read. They may have one by now."""
+        if not (unfinished := rows["status"] == Status.ERROR).any():
+            return unfinished
+        failed = self.database.query("SELECT id FROM results WHERE error != ?", [NOT_ASKED])
+        return unfinished & ~rows["result_id"].isin([result_id for (result_id,) in failed])
+
+    def noted(self, key: str) -> Any:
+        """What `note` has stored for the viewer, or None."""
+        rows = self.database.query("SELECT value FROM meta WHERE key = ?", [key])
+        return json.loads(rows[0][0]) if rows else None
+
+    def note(self, key: str, value: object) -> None:
+        self.database.make_writable()
+        self.database.query("REPLACE INTO meta (key, value) VALUES (?, ?)", [key, dumps(value)])
 
     def observations(self, kind: str) -> dict[str, list[str]]:
         """By the name of a model or judge, what its replies have shown, oldest first."""

@@ -8,15 +8,22 @@ from dataclasses import dataclass, field
 from itertools import count
 from typing import Any
 
+from mfmeval.core.results import NOT_ASKED, WAITING, Status
 from mfmeval.store.records import Label, dumps
 from mfmeval.store.run_store import OF_ITEM, RunStore
 
 RIGHT, WRONG = "right", "wrong"
 """Full marks, and any lower score. They can be asked for like a status."""
 MAX_SEARCH = 200
-_TAG_SAMPLE = 4000
+QUESTION_START = 3000
+_SAMPLE = 4000
 
-_OUTCOMES = {RIGHT: "score >= 1", WRONG: "score < 1"}
+_OUTCOMES = {
+    RIGHT: "score >= 1",
+    WRONG: "score < 1",
+    WAITING: f"error = '{NOT_ASKED}'",
+    Status.ERROR: f"status = '{Status.ERROR}' AND error IS NOT '{NOT_ASKED}'",
+}
 _VARIANT = """(model, prompt) IN
     (SELECT m.id, p.id FROM models m, prompts p WHERE m.name || '/' || p.name = ?)"""
 
@@ -126,17 +133,27 @@ def result_of_item(store: RunStore, item: str) -> int | None:
     return int(found[0][0]) if found else None
 
 
-def tag_values(store: RunStore) -> dict[str, set[str]]:
-    """Each tag's values; in a large suite, those of a few thousand scattered cases."""
+def _sample(store: RunStore, column: str) -> list[str]:
+    """Its distinct values; in a large suite, those of a few thousand scattered cases."""
     [(cases,)] = store.database.query("SELECT max(id) FROM cases")
-    found = store.database.query(
-        """WITH RECURSIVE n(i) AS (SELECT 0 UNION ALL SELECT i + 1 FROM n WHERE i < ?)
-        SELECT json_group_array(DISTINCT tags) FROM n
+    [(found,)] = store.database.query(
+        f"""WITH RECURSIVE n(i) AS (SELECT 0 UNION ALL SELECT i + 1 FROM n WHERE i < ?)
+        SELECT json_group_array(DISTINCT {column}) FROM n
         CROSS JOIN cases ON id = 1 + i * 2654435761 % ? WHERE current""",
-        [min(cases or 0, _TAG_SAMPLE), cases],
+        [min(cases or 0, _SAMPLE), cases],
     )
+    return list(json.loads(found))
+
+
+def questions(store: RunStore) -> list[str]:
+    """The beginnings of a sample of them."""
+    return _sample(store, f"substr(question, 1, {QUESTION_START})")
+
+
+def tag_values(store: RunStore) -> dict[str, set[str]]:
+    """Each tag's values, in a sample of the cases."""
     values = defaultdict(set)
-    for tags in map(json.loads, json.loads(found[0][0])):
+    for tags in map(json.loads, _sample(store, "tags")):
         for tag, value in tags.items():
             values[tag].add(str(value))
     return values

@@ -9,12 +9,12 @@ from operator import attrgetter
 from pathlib import Path
 from typing import Any, Literal
 
-from mfmeval.core.errors import InputError
 from mfmeval.core.request import Image, Reply
-from mfmeval.core.results import Status
+from mfmeval.core.results import NOT_ASKED, Status
 from mfmeval.core.strategy import Attempt
 from mfmeval.media.library import FileRecord
 from mfmeval.store.database import Database
+from mfmeval.store.lock import locked
 from mfmeval.store.records import (
     Charge,
     EarlierRow,
@@ -29,8 +29,6 @@ from mfmeval.store.records import (
     storable,
 )
 from mfmeval.store.run_store import FILE_NAME, OF_ITEM, RunStore, now
-
-NOT_ASKED = "not asked yet"
 
 _OUTCOME = [field.name for field in fields(Outcome)]
 _AS_JSON = [name in ("answer", "metrics", "calls", "details") for name in _OUTCOME]
@@ -47,20 +45,7 @@ _BATCH = 500
 @contextmanager
 def open_writer(folder: Path) -> Iterator["RunWriter"]:
     """Lock a run's folder, and create its store or bring that to the present format."""
-    from filelock import FileLock, Timeout
-
-    with ExitStack() as stack:
-        try:
-            folder.mkdir(parents=True, exist_ok=True)
-            stack.enter_context(FileLock(folder / "run.lock", timeout=0, thread_local=False))
-        except Timeout:
-            raise InputError(
-                f"another mfmeval is writing to {folder}. Wait for it, or choose another --out."
-            ) from None
-        except OSError as error:
-            raise InputError(
-                f"cannot write to {folder}: {error.strerror}. Use a folder that you can write to."
-            ) from None
+    with locked(folder), ExitStack() as stack:
         database = Database(folder / FILE_NAME)
         database.open_for_writing()
         writer = stack.enter_context(RunWriter(database))

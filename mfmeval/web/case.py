@@ -1,177 +1,130 @@
 """A case's page: its media, and each variant's request, reply, answer and verdicts."""
 
 import json
+from bisect import bisect_left
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from itertools import islice
 from typing import Any
 
 from starlette.exceptions import HTTPException
-from starlette.responses import Response
 
-from mfmeval.core.case import Case, lettered
+from mfmeval.core.case import Case, letter
 from mfmeval.core.display import AnswerStep
-from mfmeval.core.errors import MediaError
-from mfmeval.core.request import Image, Part, Request, Sampling, Visual
-from mfmeval.engine.blocking import run_blocking
-from mfmeval.media.library import MediaLibrary
-from mfmeval.report.kinds import answer_steps, answer_text
-from mfmeval.report.pictures import locate
+from mfmeval.core.errors import InputError
+from mfmeval.core.results import ENDING, NOT_ASKED
+from mfmeval.prompting import placement
+from mfmeval.report.kinds import answer_steps, answer_text, has_answer_picture
 from mfmeval.store import search
-from mfmeval.store.records import Call
+from mfmeval.store.records import Call, HashedCase
 from mfmeval.store.run_store import RunStore
-from mfmeval.web.gallery import mark
+from mfmeval.web.gallery import find_cases, gallery_link, mark, sides_of
 from mfmeval.web.media import MediaServer
-from mfmeval.web.server import link, page
+from mfmeval.web.outline import outline_of
+from mfmeval.web.requests import Requests
+from mfmeval.web.server import link
 
 
 @dataclass(frozen=True, slots=True)
-class ShownPart:
-    """A part of a request: a text, a picture's address, or a remark in a picture's place."""
-
-    text: str = ""
-    picture: str = ""
-    time: float | None = None
-    remark: str = ""
+class ShownStep:
+    step: AnswerStep
+    name: str
+    pictures: Sequence[str]
+    """The addresses of those that show its result."""
 
 
 def case_page(
-    store: RunStore, media: MediaServer, run: str, case_id: str, filters: Mapping[str, str]
-) -> Response:
+    store: RunStore, media: MediaServer, case_id: str, filters: Mapping[str, str]
+) -> dict[str, Any]:
     row = search.case_row(store, case_id)
-    ids = [] if row is None else search.results_of_cases(store, [row])
-    if not ids:
+    if row is None or not (ids := search.results_of_cases(store, [row])):
         raise HTTPException(404, f"The run has no results for a case {case_id[:200]!r}.")
-    hashed, requests = store.case(ids[0]), _Requests(store, media.library)
+    hashed, requests = store.case(ids[0]), Requests(store, media.library)
     rows = store.results(["reply", "details", "error", "asked"], result_ids=ids)
-    replies = [_reply(store, hashed.case, own, requests) for own in rows.itertuples()]
-    own_clips = {visual.digest for visual in hashed.visuals if visual.is_video}
-    return page(
-        "case",
-        run=run,
-        filters=filters,
-        case=hashed.case,
-        options=lettered(hashed.case.choices).values(),
-        expected=answer_text(hashed.case, hashed.case.answer),
-        extra=_as_json({"context": hashed.case.context, "reference": hashed.case.reference}),
-        result=ids[0],
-        media=list(media.shown(store, ids[0], hashed)),
-        strips=list(requests.strips(own_clips)),
-        replies=replies,
-        repeated=rows["repeat"].nunique() > 1,
-    )
-
-
-def _reply(store: RunStore, case: Case, row: Any, requests: "_Requests") -> dict[str, Any]:
-    calls = [
-        requests.show(row, number, call) for number, call in enumerate(store.calls(row.result_id))
-    ]
-    lists = answer_steps(case, row.details)
-    known = {"confidence": row.confidence, "cost": row.cost}
+    outline, sides = outline_of(store.path), sides_of(filters)
+    order = list(dict.fromkeys([*sides, *outline.labels, *rows["variant"]]))
+    ranked = sorted(rows.itertuples(), key=lambda own: order.index(own.variant))
+    replies = [_reply(store, hashed.case, own, requests) for own in ranked]
+    found = find_cases(store, filters)
+    place = bisect_left(found, row)
+    question, *options = _placed(hashed)
+    shown = list(media.shown(store, ids[0], hashed))
+    labels = {name: outline.labels.get(name, name) for name in order}
+    strips = requests.strips({visual.digest for visual in hashed.visuals if visual.is_video})
     return {
-        "row": row,
-        "mark": mark(row.status, row.score, row.error),
-        "answer": answer_text(case, row.answer),
-        "lists": {title: list(_with_pictures(own, calls)) for title, own in lists.items()},
-        "verdicts": search.verdicts_on(store, row.item),
-        "labels": search.labels_on(store, row.item),
-        "calls": calls,
-        "extra": _as_json({k: v for k, v in known.items() if v == v} | row.metrics | row.details),
+        "filters": filters,
+        "position": (place + 1, len(found)) if row in found[place : place + 1] else None,
+        "gallery": gallery_link(min(place, len(found) - 1), filters),
+        "case": hashed.case,
+        "preamble": outline.preambles.length(str(question[0])) if question else 0,
+        "question": question,
+        "options": {letter(number): option for number, option in enumerate(options)},
+        "placed": {x for text in (question, *options) for x in text if isinstance(x, int)},
+        "expected": answer_text(hashed.case, hashed.case.answer),
+        "extra": _as_json({"context": hashed.case.context, "reference": hashed.case.reference}),
+        "result": ids[0],
+        "media": shown,
+        "is_drawn": has_answer_picture(hashed.case)
+        and any(not (one.missing or one.is_video) for one in shown[:1]),
+        "strips": [([labels[name] for name in names], frames) for names, frames in strips],
+        "labels": labels,
+        "sides": sides,
+        "replies": replies,
+        "repeated": rows["repeat"].nunique() > 1,
     }
 
 
-def _with_pictures(
-    steps: Sequence[AnswerStep], calls: Sequence[Mapping[str, Any]]
-) -> Iterator[tuple[AnswerStep, str]]:
-    """Each step with the last picture of the request that led to it, where that is a new one."""
-    messages_of: dict[int | None, Any] = {n: call["messages"] for n, call in enumerate(calls)}
-    before = ""
+def _placed(hashed: HashedCase) -> list[list[str | int]]:
+    """The question and each option: its texts, and the positions of the media between them."""
+    texts = [hashed.case.question, *hashed.case.choices]
+    with suppress(InputError):  # the rows' errors say what is wrong
+        texts = placement.marked(texts, [one.is_video for one in hashed.visuals]) or texts
+    return list(map(placement.pieces, texts))
+
+
+def _reply(store: RunStore, case: Case, row: Any, requests: Requests) -> dict[str, Any]:
+    calls, details = store.calls(row.result_id), dict(row.details)
+    pictures = [*map(_drawn_for, calls), list(map(str, details.pop(ENDING, ())))]
+    lists = {
+        title: list(_shown(steps, pictures)) for title, steps in answer_steps(case, details).items()
+    }
+    known = {"confidence": row.confidence, "cost": row.cost}
+    return {
+        "row": row,
+        "waits": row.error == NOT_ASKED,
+        "mark": mark(row.status, row.score, row.error),
+        "answer": answer_text(case, row.answer),
+        "lists": lists,
+        "decisive": _decisive([step for own in lists.values() for step in own]),
+        "verdicts": search.verdicts_on(store, row.item),
+        "labels": search.labels_on(store, row.item),
+        "calls": [requests.show(row, number, call) for number, call in enumerate(calls)],
+        "extra": _as_json({k: v for k, v in known.items() if v == v} | row.metrics | details),
+    }
+
+
+def _drawn_for(call: Call) -> list[str]:
+    return [image.digest for image in call.request.images]
+
+
+def _shown(steps: Sequence[AnswerStep], pictures: Sequence[Sequence[str]]) -> Iterator[ShownStep]:
+    """`pictures` are those of each request. If one has no new picture, its last stands for it."""
+    number = 0
     for step in steps:
-        messages = messages_of.get(step.request, ())
-        pictures = [part.picture for _, parts in messages for part in parts if part.picture]
-        latest = pictures[-1] if pictures else before
-        yield step, latest if latest != before else ""
-        before = latest
+        number += bool(step.text)
+        at = step.request
+        own = pictures[at] if at is not None and 0 <= at < len(pictures) else []
+        new = [x for x in own if not at or x not in pictures[at - 1]] or own[-1:]
+        name = step.name or f"Step {number}" * bool(step.text)
+        yield ShownStep(step, name, [link("drawing", digest=x) for x in dict.fromkeys(new)])
+
+
+def _decisive(steps: Sequence[ShownStep]) -> ShownStep | None:
+    """The first wrong step, or else the last right one."""
+    wrong = (one for one in steps if one.step.mark == "wrong")
+    return next(wrong, next((one for one in reversed(steps) if one.step.mark == "right"), None))
 
 
 def _as_json(values: Mapping[str, Any]) -> str:
     given = {key: value for key, value in values.items() if value not in (None, {}, ())}
     return json.dumps(given, indent=1, ensure_ascii=False) if given else ""
-
-
-class _Requests:
-    """Turns stored requests back into what the model got, by the path that the run took."""
-
-    def __init__(self, store: RunStore, library: MediaLibrary) -> None:
-        self._store, self._library = store, library
-        self._seen: dict[tuple[Visual, Sampling, bool], tuple[list[ShownPart], list[str]]] = {}
-
-    def show(self, row: Any, number: int, call: Call) -> dict[str, Any]:
-        messages, position = [], 0
-        for message in call.request.messages:
-            shown = []
-            for part in message.parts:
-                where = {"result": row.result_id, "call": number, "part": position}
-                shown += self._shown(part, call, where, row.variant)
-                position += 1
-            messages.append((message.role, shown))
-        names = ("max_tokens", "temperature", "seed", "candidates")
-        settings = {name: getattr(call.request, name) for name in names}
-        names = ("stop", "input_tokens", "output_tokens", "probabilities")
-        settings |= {name: getattr(call.reply, name) for name in names} | dict(call.reply.notes)
-        given = (f"{k}: {json.dumps(v)}" for k, v in settings.items() if v not in (None, ()))
-        return {"messages": messages, "reply": call.reply.text, "settings": ", ".join(given)}
-
-    def strips(self, clips: set[str]) -> Iterator[tuple[list[str], list[ShownPart]]]:
-        """For each way in which these clips were shown: to which variants, and as what."""
-        for (visual, *_), (shown, variants) in self._seen.items():
-            if visual.digest in clips:
-                yield list(dict.fromkeys(variants)), [part for part in shown if not part.text]
-
-    def _shown(
-        self, part: Part, call: Call, where: dict[str, int], variant: str
-    ) -> list[ShownPart]:
-        if isinstance(part, Image):
-            return [ShownPart(picture=link("drawing", digest=part.digest))]
-        if not isinstance(part, Visual):
-            return [ShownPart(str(part))]
-        key = (part, call.sampling, call.native_video)
-        if key not in self._seen:
-            self._seen[key] = list(self._resolved(part, call, where)), []
-        self._seen[key][1].append(variant)
-        return self._seen[key][0]
-
-    def _resolved(self, visual: Visual, call: Call, where: dict[str, int]) -> Iterator[ShownPart]:
-        try:
-            locate(self._store, self._library, visual)
-            request = run_blocking(
-                self._library.resolve(
-                    Request.user(visual), call.sampling, native_video=call.native_video
-                )
-            )
-        except MediaError as error:
-            yield ShownPart(remark=str(error))
-            return
-        number = 0
-        for part in request.parts():
-            if isinstance(part, Image):
-                yield ShownPart(picture=link("frame", **where, n=number), time=part.time)
-                number += 1
-            else:
-                yield (
-                    ShownPart(part)
-                    if isinstance(part, str)
-                    else ShownPart(remark="The whole clip.")
-                )
-
-
-def frame(
-    store: RunStore, library: MediaLibrary, result: int, call: int, part: int, n: int
-) -> Image | None:
-    """A picture exactly as the model got it."""
-    for made in store.calls(result, call + 1)[call:]:
-        visual = next(islice(made.request.parts(), part, None), None)
-        if isinstance(visual, Visual):
-            locate(store, library, visual)
-            return next(iter(library.frames(visual, made.sampling)[n:]), None)
-    return None

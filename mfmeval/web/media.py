@@ -16,16 +16,16 @@ from mfmeval.core.hashing import digest
 from mfmeval.core.placeholders import PLACEHOLDER
 from mfmeval.core.request import Image, Sampling, Visual
 from mfmeval.media.container import open_clip
-from mfmeval.media.encode import write_video
+from mfmeval.media.cuts import MAX_FRAMES, MAX_SIDE, write_playable
 from mfmeval.media.library import MediaLibrary
 from mfmeval.plots.drawing import wrap
-from mfmeval.report.pictures import drawn_scene, visual_of
+from mfmeval.report.pictures import drawn_scene, marked_picture, visual_of
 from mfmeval.store.records import HashedCase
 from mfmeval.store.run_store import RunStore
 
 _PICTURE = Sampling(max_side=2048)
-_CONVERTED = Sampling(frames=480, max_side=640)
-_UNTIMED_FPS = 8
+_MARKED_SIDE = 1024
+_CONVERTED = Sampling(frames=MAX_FRAMES, max_side=MAX_SIDE)
 _BROWSER_CODECS = ("h264", "vp8", "vp9", "av1", "libdav1d")
 
 
@@ -84,6 +84,14 @@ class MediaServer:
             return _placeholder(str(error))
         return picture(lambda: self.library.frames(visual, _PICTURE)[0])
 
+    def marked(self, store: RunStore, result_id: int) -> Response:
+        """The case's picture with this row's answer on it."""
+        hashed = store.case(result_id)
+        if not hashed.case.media:
+            raise HTTPException(404, "The case has no picture.")
+        [answer] = store.results(result_ids=[result_id], columns=["answer"])["answer"]
+        return picture(lambda: marked_picture(store, self.library, hashed, answer, _MARKED_SIDE))
+
     def _clip(self, visual: Visual) -> Response:
         """The file itself if browsers play it and the case is about all of it; else a copy."""
         path = self.library.path_of(visual.digest)
@@ -97,11 +105,7 @@ class MediaServer:
             self._scratch = self._scratch or TemporaryDirectory(prefix="mfmeval-")
             copy = Path(self._scratch.name, name)
             if not copy.exists():
-                frames = self.library.frames(visual, _CONVERTED)
-                seconds = (frames[-1].time or 0) - (frames[0].time or 0)
-                fps = (len(frames) - 1) / seconds if seconds else _UNTIMED_FPS
-                write_video(draft := copy.with_suffix(".part"), frames, fps)
-                draft.replace(copy)
+                write_playable(copy, self.library.frames(visual, _CONVERTED))
         return FileResponse(copy, media_type="video/mp4")
 
 

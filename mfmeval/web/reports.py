@@ -1,47 +1,62 @@
-"""Keeps each run's report ready for the viewer. A large run's takes seconds to work out."""
+"""Keeps the reports of runs and studies ready for the viewer. A large one takes seconds."""
 
 import threading
+import time
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future, wait
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Generic, TypeVar
 
-from mfmeval.report.page import Report, build_report, for_page
 from mfmeval.store.database import stamp_of
-from mfmeval.store.run_store import FILE_NAME, open_run
+from mfmeval.store.lock import is_locked
+from mfmeval.store.run_store import FILE_NAME
 
-_PATIENCE_SECONDS = 0.1
+T = TypeVar("T")
+
+_PATIENCE_SECONDS = 0.15
+_REST = 2
+"""While a run goes on, a report is followed by a pause this many times as long as it took."""
 
 
-@dataclass(frozen=True, slots=True)
-class _Job:
+@dataclass
+class _Job(Generic[T]):
     stamp: object
-    outcome: "Future[Report]"
-    earlier: Report | None
+    earlier: T | None
+    outcome: "Future[T]" = field(default_factory=Future)
+    rests_until: float = 0
+
+    def work(self, build: Callable[[], T]) -> None:
+        start = time.monotonic()
+        try:
+            built = build()
+        except Exception as error:
+            self.outcome.set_exception(error)
+        else:
+            self.rests_until = start + (1 + _REST) * (time.monotonic() - start)
+            self.outcome.set_result(built)
 
 
-class Reports:
+class Reports(Generic[T]):
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._jobs: dict[Path, _Job] = {}
+        self._jobs: dict[Path, _Job[T]] = {}
 
-    def latest(self, run: Path) -> tuple[Report | None, bool]:
-        """The newest report that is ready, if one is, and whether a newer one is under way."""
+    def latest(
+        self, folder: Path, runs: Sequence[Path], build: Callable[[], T]
+    ) -> tuple[T | None, bool]:
+        """The newest report that is ready, if one is, and whether the runs have changed since."""
+        running = any(map(is_locked, runs))
+        stamp = running, [stamp_of(run / FILE_NAME) for run in runs]
         with self._lock:
-            job, stamp = self._jobs.get(run), stamp_of(run / FILE_NAME)
-            if job is None or (job.outcome.done() and job.stamp != stamp):
+            job = self._jobs.get(folder)
+            rests = job is not None and running and time.monotonic() < job.rests_until
+            if job is None or (job.outcome.done() and job.stamp != stamp and not rests):
                 earlier = job.outcome.result() if job and not job.outcome.exception() else None
-                job = self._jobs[run] = _Job(stamp, Future(), earlier)
-                threading.Thread(target=_work, args=(run, job.outcome), daemon=True).start()
+                job = self._jobs[folder] = _Job(stamp, earlier)
+                threading.Thread(target=job.work, args=(build,), daemon=True).start()
         if not wait([job.outcome], _PATIENCE_SECONDS).done:
             return job.earlier, True
         if job.outcome.exception():
-            self._jobs.pop(run, None)
-        return job.outcome.result(), False
-
-
-def _work(run: Path, outcome: "Future[Report]") -> None:
-    try:
-        with open_run(run) as store:
-            outcome.set_result(for_page(build_report(store)))
-    except Exception as error:
-        outcome.set_exception(error)
+            self._jobs.pop(folder, None)
+        return job.outcome.result(), job.stamp != stamp

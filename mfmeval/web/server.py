@@ -17,14 +17,13 @@ from starlette.routing import Route
 from starlette.types import ASGIApp
 
 from mfmeval.core.errors import InputError, MfmevalError
-from mfmeval.plots.pages import environment
-from mfmeval.report import page as report_page
+from mfmeval.report.layout import templates
 from mfmeval.web.guard import Access, Guard
 
 FIRST_PORT = 8350
 _PORTS_TRIED = 50
 _TEMPLATES = Path(__file__).parent / "templates"
-_pages = environment(_TEMPLATES, report_page.TEMPLATES)
+_pages = templates(_TEMPLATES)
 
 
 def link(place: str, **query: Any) -> str:
@@ -33,8 +32,11 @@ def link(place: str, **query: Any) -> str:
 
 
 def page(name: str, code: int = 200, **values: Any) -> Response:
-    text = _pages.get_template(f"{name}.html.jinja").render(link=link, **values)
-    return HTMLResponse(text.encode(errors="replace"), code)
+    return HTMLResponse(rendered(name, **values).encode(errors="replace"), code)
+
+
+def rendered(name: str, **values: Any) -> str:
+    return _pages.get_template(f"{name}.html.jinja").render(link=link, **values)
 
 
 def whole_number(request: Request, name: str, default: int | None = None) -> int:

@@ -1,12 +1,9 @@
 """The viewer's addresses. Each request opens its run afresh, so a run in progress shows live."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Callable
-from datetime import datetime
 from functools import partial
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote
 
 from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
@@ -14,15 +11,23 @@ from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 from starlette.routing import Route
 
-from mfmeval.core.errors import InputError, MfmevalError
+from mfmeval.core.errors import InputError
 from mfmeval.files.paths import user_path
+from mfmeval.physics.scan.folder import PAGE_FILE, is_scan
+from mfmeval.report.across import StudyReport, build_study_report
+from mfmeval.report.page import Report, build_report, for_page
 from mfmeval.report.pictures import thumbnail
 from mfmeval.store import search
-from mfmeval.store.run_store import FILE_NAME, RunStore, open_run
-from mfmeval.web.case import case_page, frame
-from mfmeval.web.gallery import filters_in, find_cases, gallery
+from mfmeval.store.progress import together
+from mfmeval.store.run_store import RunStore, open_run
+from mfmeval.web import shelf
+from mfmeval.web.case import case_page
+from mfmeval.web.gallery import filters_in, find_cases, gallery, gallery_link
 from mfmeval.web.media import MediaServer, picture
+from mfmeval.web.outline import progress_of
 from mfmeval.web.reports import Reports
+from mfmeval.web.requests import frame
+from mfmeval.web.scans import scan_file
 from mfmeval.web.server import application, link, page, whole_number
 
 
@@ -34,52 +39,81 @@ def viewer(place: Path) -> Starlette:
 class _Viewer:
     def __init__(self, place: Path) -> None:
         self._place = place
-        if not self._runs():
+        if not shelf.find_runs(place):
             if not place.is_dir():
                 open_run(place).close()  # says what is wrong
             raise InputError(f"{place} holds no runs. Make one with `mfmeval run`.")
-        self._media, self._reports = MediaServer(), Reports()
+        self._media = MediaServer()
+        self._reports, self._studies = Reports[Report](), Reports[StudyReport]()
         pages = (self.cases, self.case, self.step, self.report)
-        pictures = (self.thumbnail, self.media, self.frame, self.drawing)
+        pictures = (self.thumbnail, self.media, self.marked, self.frame, self.drawing)
+        self._answers = {answer.__name__: answer for answer in (*pages, *pictures)}
         routes = [
-            Route(f"/runs/{{run}}/{answer.__name__}", partial(self._in_run, answer))
-            for answer in (*pages, *pictures)
-        ]
-        routes += [
             Route("/", self.index),
-            Route("/runs/{run}/", lambda _: RedirectResponse("cases")),
+            Route("/study", self.study),
+            Route("/runs/{path:path}", self._in_run),
         ]
         self.app = application(routes, self._media.close)
 
-    def _runs(self) -> dict[str, Path]:
-        folder = self._place.parent if self._place.name == FILE_NAME else self._place
-        files = [*folder.glob(FILE_NAME)] or folder.glob(f"*/{FILE_NAME}")
-        folders = (folder.resolve() if file.parent == folder else file.parent for file in files)
-        return {own.name.encode(errors="replace").decode(): own for own in folders}
+    def _in_run(self, request: Request) -> Response:
+        path = request.path_params["path"]
+        for name, folder in shelf.find_runs(self._place).items():
+            if f"{path}/".startswith(f"{name}/"):
+                request.state.run, rest = name, path[len(name) + 1 :]
+                with open_run(folder, mapped=True) as store:
+                    if is_scan(store) and rest in ("", "cases", "report"):
+                        return RedirectResponse(shelf.address(name, PAGE_FILE))
+                    if not rest:
+                        return RedirectResponse(shelf.address(name, "cases"))
+                    answer = self._answers.get(rest)
+                    return answer(store, request) if answer else scan_file(store, name, rest)
+        raise HTTPException(404, f"There is no run called {path.partition('/')[0][:200]!r} here.")
 
-    def _in_run(
-        self, answer: Callable[[RunStore, Request], Response], request: Request
-    ) -> Response:
-        if (folder := self._runs().get(name := request.path_params["run"])) is None:
-            raise HTTPException(404, f"There is no run called {name[:200]!r} here.")
-        with open_run(folder, mapped=True) as store:
-            return answer(store, request)
+    def _around(self, store: RunStore, request: Request) -> dict[str, Any]:
+        """What all of a run's pages show."""
+        study = shelf.study_of(request.state.run, store.path, self._place)
+        return {
+            "run": request.state.run,
+            "study": study and shelf.study_address(study),
+            "progress": progress_of(store.path),
+        }
 
-    def index(self, _: Request) -> Response:
-        runs = [_entry(name, folder) for name, folder in self._runs().items()]
-        if len(runs) == 1:
-            return RedirectResponse(runs[0]["address"] + "cases")
-        return page("runs", runs=sorted(runs, key=lambda run: run["changed"], reverse=True))
+    def index(self, request: Request) -> Response:
+        entries = shelf.entries(self._place)
+        if len(entries) == 1 and (entries[0].kind == shelf.RUN or len(entries[0].links) == 1):
+            for _, address in entries[0].links[:1]:
+                return RedirectResponse(address)
+        running = any(one.progress and one.progress.running for one in entries)
+        return page("runs", entries=entries, live=running)
+
+    def study(self, request: Request) -> Response:
+        name = request.query_params.get("name", ".")
+        if (runs := shelf.studies_in(self._place).get(name)) is None:
+            raise HTTPException(404, f"There is no study called {name[:200]!r} here.")
+        paths = list(runs.values())
+        folder, progress = paths[0].parent, together(map(progress_of, paths))
+        found, working = self._studies.latest(
+            folder, paths, partial(build_study_report, folder, paths)
+        )
+        return page(
+            "live_study" if found else "working",
+            report=found,
+            live=working,
+            links=[(own.name, shelf.address(run, "report")) for run, own in runs.items()],
+            progress=progress,
+        )
 
     def cases(self, store: RunStore, request: Request) -> Response:
         filters = filters_in(request.query_params)
         if "" in request.query_params.values():  # a form sends its empty fields too
             return RedirectResponse(link("cases", **filters))
-        return gallery(store, request.path_params["run"], filters, whole_number(request, "page", 1))
+        shown = gallery(store, filters, whole_number(request, "page", 1))
+        return page("gallery", **shown, **self._around(store, request))
 
     def case(self, store: RunStore, request: Request) -> Response:
         case_id, filters = request.query_params.get("id", ""), filters_in(request.query_params)
-        return case_page(store, self._media, request.path_params["run"], case_id, filters)
+        shown = case_page(store, self._media, case_id, filters)
+        return page("case", **shown, **self._around(store, request))
 
     def step(self, store: RunStore, request: Request) -> Response:
         """To the case after or before one, among those that pass the filters; else to them all."""
@@ -89,12 +123,14 @@ class _Viewer:
         place = bisect_right(found, row) if "after" in query else bisect_left(found, row) - 1
         if 0 <= place < len(found):
             return RedirectResponse(link("case", id=search.case_id(store, found[place]), **filters))
-        return RedirectResponse(link("cases", **filters))
+        return RedirectResponse(gallery_link(min(place, len(found) - 1), filters))
 
     def report(self, store: RunStore, request: Request) -> Response:
-        found, working = self._reports.latest(store.path)
-        name = "live_report" if found else "working"
-        return page(name, run=request.path_params["run"], report=found, working=working)
+        around = self._around(store, request)
+        found, working = self._reports.latest(
+            store.path, [store.path], partial(_report, store.path)
+        )
+        return page("live_report" if found else "working", report=found, live=working, **around)
 
     def thumbnail(self, store: RunStore, request: Request) -> Response:
         return picture(
@@ -104,6 +140,9 @@ class _Viewer:
     def media(self, store: RunStore, request: Request) -> Response:
         return self._media.media(store, *(whole_number(request, name) for name in ("result", "n")))
 
+    def marked(self, store: RunStore, request: Request) -> Response:
+        return self._media.marked(store, whole_number(request, "result"))
+
     def frame(self, store: RunStore, request: Request) -> Response:
         where = (whole_number(request, name) for name in ("result", "call", "part", "n"))
         return picture(partial(frame, store, self._media.library, *where))
@@ -112,12 +151,6 @@ class _Viewer:
         return picture(partial(store.image, request.query_params.get("digest", "")))
 
 
-def _entry(name: str, folder: Path) -> dict[str, Any]:
-    changed = datetime.fromtimestamp((folder / FILE_NAME).stat().st_mtime)
-    entry = {"name": name, "address": f"/runs/{quote(name, safe='')}/", "changed": changed}
-    try:
-        with open_run(folder, mapped=True) as store:
-            variants = [variant.name for variant in store.variants()]
-            return entry | {"suite": store.info.suite, "variants": variants, "problem": None}
-    except MfmevalError as error:
-        return entry | {"problem": str(error)}
+def _report(run: Path) -> Report:
+    with open_run(run) as store:
+        return for_page(build_report(store))

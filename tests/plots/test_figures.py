@@ -1,4 +1,5 @@
 import math
+import re
 from xml.etree import ElementTree
 
 import numpy as np
@@ -47,6 +48,41 @@ def test_a_histogram_shows_shares_of_each_series():
     heights = [bar.points[2][1] - bar.points[0][1] for bar in shapes(drawing, Area)]
     whole = shapes(drawing, Area, SERIES[1])[0].points
     assert np.array(heights) / (whole[2][1] - whole[0][1]) == pytest.approx([0.25, 0.75])
+
+
+@pytest.mark.parametrize("twentieths", range(20))
+def test_a_score_on_an_edge_is_in_the_bin_that_begins_there(twentieths):
+    scores = np.array([twentieths / 20, 1 - (20 - twentieths) / 20, np.float32(twentieths / 20)])
+    drawing = histogram("t", "x", {"a": scores})
+    [bar] = shapes(drawing, Area)
+    axis = {x.text: x.at[0] for x in shapes(drawing, Text, None) if x.anchor == "middle"}
+    assert bar.points[0][0] == pytest.approx(
+        np.interp(twentieths, (0, 20), (axis["0"], axis["1"])) + 1
+    )
+
+
+def test_a_radar_breaks_its_labels_only_between_words():
+    axes = ["object_rel_direction_medium", "electromagnetism", "spontaneous-spinning"]
+    axes += ["Thermodynamically unsound", "VisualCorrespondenceTask", "counterintuitiveness"]
+    for turn in range(len(axes)):
+        drawing = radar("t", axes[turn:] + axes[:turn], {})
+        lines = "\n".join(x.text for x in shapes(drawing, Text, None))
+        assert all(word in lines for word in re.findall("[A-Z]?[a-z]+", " ".join(axes)))
+
+
+def test_a_chart_says_what_it_has_no_room_for():
+    def text(drawing):
+        return " ".join(x.text for x in shapes(drawing, Text, None))
+
+    names, one = [f"v{n}" for n in range(40)], Estimate(0.5)
+    assert "first 30 of 40 rows" in text(forest("t", [(name, [one]) for name in names]))
+    for drawing in (
+        forest("t", [("row", [one] * 40)], series=names),
+        radar("t", list("abc"), {name: [one] * 3 for name in names}),
+        curves("t", ("x", "y"), {name: [(0, 0)] for name in names}),
+    ):
+        assert "first 6 of 40 variants" in text(drawing) and "v6" not in text(drawing)
+    assert "first" not in text(curves("t", ("x", "y"), {name: [(0, 0)] for name in names[:6]}))
 
 
 def test_a_confusion_matrix_has_its_rows_across():

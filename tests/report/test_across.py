@@ -48,7 +48,7 @@ def test_the_page_opens_with_the_answers_and_links_to_each_runs_report(study):
     folder, runs = study
     (runs[0] / "report.html").write_text("")
     page = write_study_report(folder, runs).read_text("utf-8")
-    assert "<dd>cot is the best" in page.partition("<section")[0] and "By suite" in page
+    assert "<dd><b>cot</b> is the best" in page.partition("<section")[0] and "By suite" in page
     assert re.findall(r'(?:href|src)="(?!data:)(.*?)"', page) == ["./house%20%231/report.html"]
 
 

@@ -118,8 +118,8 @@ def test_a_plug_in_adds_its_section_and_its_words_to_the_report(run, installed):
     markdown = python("export", run, "--format", "markdown", env=environment).stdout
     assert "<u>" not in markdown
     assert markdown_tables(markdown)["First replies"][1:] == [
-        ["<u>baseline:oracle/direct</u>", "cat", "4"],
-        ["<u>baseline:random/direct</u>", "cut", "4"],
+        ["<u>oracle</u>", "cat", "4"],
+        ["<u>random</u>", "cut", "4"],
     ]
 
 
@@ -136,8 +136,8 @@ def test_a_cases_page_has_the_plug_ins_steps_or_else_the_reply(run, installed, m
         pages = {kind: client.get("/runs/run/case", id=kind).text for kind in KINDS}
     page = pages.pop("spelling")
     assert "<u>" not in page and "<u>Letters</u>" in unescape(page)
-    steps = re.findall(r'<li class="(\w*)"><code>(.*?)</code>', page)
-    assert steps[:3] == [("", "c"), ("failed", "u"), ("", "t")]
+    steps = re.findall(r'<li class="(\w*)"><b>Step \d</b> <code>(.*?)</code>', page)
+    assert steps[3:] == [("", "c"), ("failed", "u"), ("", "t")]
     assert all("<dt>Read as</dt><dd>cut</dd>" in page for page in pages.values())
 
 
@@ -148,4 +148,4 @@ def test_a_run_still_opens_once_the_plug_in_is_removed(run):
         while "Leaderboard" not in (report := client.get("/runs/run/report").text):
             assert time.monotonic() < deadline
             time.sleep(0.1)
-    assert 'id="failures"' in report and "First replies" not in report and "failed," not in report
+    assert 'id="failures"' in report and "First replies" not in report and "' failed," not in report

@@ -58,7 +58,7 @@ def test_the_page_covers_the_whole_run_and_not_only_the_last_command(tmp_path):
     mfmeval.run(suite, "baseline:oracle", out=out, progress=False)
     mfmeval.run(suite, "baseline:majority", out=out, limit=5, progress=False)
     text = (out / "report.html").read_text(encoding="utf-8")
-    assert "12 cases" in text and "baseline:majority vs baseline:oracle" in text
+    assert "12 cases" in text and "majority vs oracle" in text
 
 
 def test_a_fault_in_the_report_costs_the_run_nothing(tmp_path, caplog):
@@ -82,7 +82,7 @@ def test_the_figures_are_those_of_compare_and_the_best_comes_first(two_prompts):
     expected = ["<script vs plain", f"+0.333 [{low:+.3f}, {high:+.3f}]"]
     assert found["Paired differences"][1][:2] == expected
     text = unescape(html(two_prompts))
-    assert pair.verdict in text and "<title>score by aspect</title>" in text
+    assert pair.verdict.replace("m/", "") in text and "<title>score by aspect</title>" in text
 
 
 def test_names_stay_text_in_every_format(two_prompts, tmp_path):

@@ -80,7 +80,7 @@ def test_every_part_of_a_split_table_has_its_n(tmp_path):
     cases = yes_no_cases(20, tags=lambda i: {"half": "ab"[i % 2]})
     replies = [
         {"case_id": case.id, "model": f"model-{n}", "reply": "yes" if i % (n + 2) else "no"}
-        for n in range(6)
+        for n in range(4)
         for i, case in enumerate(cases)
     ]
     rows = [

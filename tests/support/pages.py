@@ -104,6 +104,16 @@ def command(*arguments):
             process.terminate()
 
 
+_SCROLLING_SIDEWAYS = """() => [...document.querySelectorAll("html, body *")]
+    .filter((x) => x.matches("html") || /auto|scroll/.test(getComputedStyle(x).overflowX))
+    .filter((x) => x.scrollWidth > x.clientWidth + 1).length"""
+
+
+def fits(page):
+    """Whether neither the page nor any part of it scrolls sideways."""
+    return not page.evaluate(_SCROLLING_SIDEWAYS)
+
+
 @contextmanager
 def browser_page(*allowed):
     """Fails at the end after any console error, or a request to an address not `allowed`."""

@@ -3,7 +3,7 @@
 import mfmeval
 from tests.support.clips import write_clip
 from tests.support.internals import items_to_rate, stored
-from tests.support.pages import browser_page, command
+from tests.support.pages import browser_page, command, fits
 from tests.support.sums import Scripted, asked, write_cases, write_sums
 
 HOSTILE = '<img src="/none" onerror="console.error(1)"><script>console.error(2)</script>'
@@ -50,10 +50,6 @@ def press(page, key):
         page.keyboard.press(key)
 
 
-def fits(page):
-    return page.evaluate("document.documentElement.scrollWidth <= innerWidth")
-
-
 def browse(page, address):
     page.goto(address)
     assert page.locator("a.case").count() == 6 and fits(page)
@@ -69,8 +65,8 @@ def browse(page, address):
     page.locator("a.case").first.focus()
     press(page, "Enter")
     assert page.locator("h1").inner_text() == "s0" and fits(page)
-    assert HOSTILE in page.locator("article .quote").first.inner_text()
-    assert "It is near enough." in page.locator("article").first.inner_text()
+    assert HOSTILE in page.locator("article").last.locator(".quote").first.inner_text()
+    assert "It is near enough." in page.locator("article").last.inner_text()
     assert page.locator(".strip img").count() == 3
     page.locator("video").scroll_into_view_if_needed()
     assert page.locator("video").evaluate("v => v.play().then(() => v.videoWidth)") == 128

@@ -1,4 +1,5 @@
 import html
+import io
 import re
 import shutil
 import socket
@@ -8,13 +9,15 @@ import av
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from PIL import Image
 
 import mfmeval
 from mfmeval import Case
+from mfmeval.store.writer import open_writer
 from mfmeval.web.guard import Access
 from tests.support.clips import write_clip
 from tests.support.entry_points import command
-from tests.support.episodes import MISS, NUDGE, Player, write_tasks
+from tests.support.episodes import MISS, NUDGE, OVERLAP, Player, write_tasks
 from tests.support.internals import search
 from tests.support.pages import viewing
 from tests.support.stored_runs import write_run, yes_no_cases
@@ -104,7 +107,16 @@ def test_next_and_previous_keep_to_the_filter(site):
         return answer.headers["Location"].removesuffix("status=wrong&model=b")
 
     assert (step(after="c1"), step(before="c3")) == ("case?id=c3&", "case?id=c1&")
-    assert step(after="c3") == step(before="c0") == "cases?"
+    assert step(before="c0") == "cases?"
+    assert step(after="c3") == "cases?status=wrong&model=b#c2"
+
+
+def test_a_case_has_its_position_and_leads_back_to_its_page_of_the_gallery(site):
+    text = html.unescape(site.get("/runs/run/case", id="c38").text)
+    assert ">39 of 40<" in text and 'href="cases?page=2#c2"' in text
+    text = html.unescape(site.get("/runs/run/case", id="c3", status="wrong", model="b").text)
+    assert ">3 of 3<" in text and 'href="cases?status=wrong&model=b#c2"' in text
+    assert 'id="position"' not in site.get("/runs/run/case", id="c38", status="wrong").text
 
 
 @pytest.mark.parametrize(
@@ -168,14 +180,15 @@ def test_a_run_in_progress_shows_and_a_damaged_one_hides_no_other(tmp_path):
     def answer(request):
         if len(model.requests) == 3:
             during.extend(client.get(path).text for path in ("/", "/runs/run/case?id=s2"))
-            report_with(client, "The run is incomplete")
+            during.append(client.get("/runs/run/cases", status="error").text)
+            report_with(client, "The run is in progress")
         return "1"
 
     model = Scripted(answer, concurrency=1)
     with viewing(tmp_path) as client:
         run_of(tmp_path, write_sums(tmp_path / "suite", 3), model)
         assert "is damaged" in during[0] and "/runs/run/cases" in during[0]
-        assert "not asked yet" in during[1]
+        assert "Running." in during[0] and "not asked yet" in during[1] and "0 cases" in during[2]
         report_with(client, "3 scored")
 
 
@@ -221,24 +234,104 @@ def test_a_plans_failing_step_is_marked(tmp_path):
     model = Scripted(lambda request: "1. navigate_to(apple)\n2. grasp(pear)\n3. grasp(apple)")
     with viewing(run_of(tmp_path, suite, model)) as client:
         text = client.get("/runs/run/case", id="p").text
-    steps = re.findall(r'<li class="(\w*)"><code>(.*?)</code>', text)
+    steps = re.findall(r'<li class="(\w*)"><b>Step \d</b> <code>(.*?)</code>', text)
     assert steps == [
         ("", "navigate_to(apple)"),
         ("failed", "grasp(pear)"),
         ("unreached", "grasp(apple)"),
     ]
-    assert "unknown object" in text
+    above = text.partition("<ol")[0].partition('class="decisive is-wrong"')[2]
+    assert "Step 2" in above and "grasp(pear)" in above and "unknown object" in above
 
 
-def test_an_episode_shows_each_attempt_with_what_the_model_saw(tmp_path):
-    player = Player(MISS, NUDGE)
+def test_an_episode_shows_each_attempt_with_its_own_result(tmp_path):
+    player = Player(MISS, OVERLAP, MISS, NUDGE)
     with viewing(run_of(tmp_path, write_tasks(tmp_path), player)) as client:
-        answer = client.get("/runs/run/case", id="00000:000")
-        turns = html.unescape(answer.text).partition("Turn by turn")[2].partition("</ol>")[0]
-        assert re.findall("<code>(.*?)</code>", turns) == [MISS, NUDGE]
-        seen = [client.get(address).body for address in sources(answer, "drawing")]
-        assert seen == [request.images[-1].data for request in player.requests]
+        text = html.unescape(client.get("/runs/run/case", id="00000:000").text)
+        above, _, turns = text.partition("</ol>")[0].partition("Turn by turn")
+        steps = [
+            (*re.search("<b>(.*?)</b> <code>(.*?)</code>", step).groups(), *drawings(client, step))
+            for step in turns.split("<li")[1:]
+        ]
+        [solved] = drawings(client, above)
         assert client.get(sources(client.get("/"), "thumbnail")[0]).status == 200
+    scene, missed = (image.data for image in player.requests[1].images)
+    assert solved not in (scene, missed) and "Attempt 3" in above
+    assert steps == [
+        ("Attempt 1", MISS, missed),
+        ("Refused", OVERLAP),
+        ("Attempt 2", MISS, missed),
+        ("Attempt 3", NUDGE, solved),
+    ]
+
+
+def drawings(client, text):
+    return [client.get(f"/runs/run/{x}").body for x in re.findall(r'src="(drawing.*?)"', text)]
+
+
+def test_the_last_turn_of_a_closed_loop_has_its_picture_too(tmp_path):
+    case = next(c for c in mfmeval.load_suite("household").cases if c.kind == "plan")
+    model = Scripted(lambda request: case.answer[len(model.requests) - 1])
+    suite = mfmeval.Suite(name="one", cases=(case,))
+    with viewing(run_of(tmp_path, suite, model, prompts="closed-loop,steps=2")) as client:
+        text = client.get("/runs/run/case", id=case.id).text
+        first, last = drawings(client, text.partition("Turn by turn")[2].partition("</ol>")[0])
+    start, second = (request.images[-1].data for request in model.requests)
+    assert first == second and last not in (start, second)
+
+
+def test_media_stand_at_their_places_and_an_order_has_the_options_letters(tmp_path):
+    write_sums(tmp_path, 3, pictures=True)
+    case = {"id": "c", "kind": "sorting", "question": "Sort <image 3> by <b>", "answer": "B, A"}
+    case |= {"choices": ["<image 1>", "or <image 2>"], "media": ["0.png", "1.png", "2.png"]}
+    model = Scripted(lambda request: "A, B")
+    with viewing(run_of(tmp_path, write_cases(tmp_path, [case]), model)) as client:
+        text = client.get("/runs/run/case", id="c").text
+    asked = text.partition('class="text asked">')[2].partition("<dl>")[0]
+    asked = re.sub(
+        r"<small>.*?</small>|<.*?>", "", re.sub(r'<img src=".*?n=(\d)".*?>', r"[\1]", asked)
+    )
+    assert " ".join(asked.split()) == "Sort [2] by &lt;b&gt; A. [0] B. or [1]"
+    assert "<dt>Expected</dt><dd>B, A</dd>" in text and "<dt>Read as</dt><dd>A, B</dd>" in text
+
+
+@pytest.mark.parametrize(
+    "target", [{"answer": [400, 0, 599, 149]}, {"reference": {"mask": "m.png"}}]
+)
+@pytest.mark.parametrize(
+    ("context", "reply"),
+    [
+        ({}, "[(0.8, 0.25), (0.2, 0.7), (3, 3)]"),
+        ({"coordinates": "pixels", "axes": "yx"}, "[(75, 480), (210, 120)]"),
+    ],
+)
+def test_points_and_their_target_are_drawn_where_they_are_scored(tmp_path, target, context, reply):
+    Image.new("RGB", (600, 300), (200, 200, 200)).save(tmp_path / "p.png")
+    mask = Image.new("L", (600, 300))
+    mask.paste(255, (400, 0, 600, 150))
+    mask.save(tmp_path / "m.png")
+    case = {"id": "c", "kind": "points", "question": "Where?", "media": ["p.png"]}
+    suite = write_cases(tmp_path, [case | target | {"context": context}])
+    with viewing(run_of(tmp_path, suite, Scripted(lambda request: reply))) as client:
+        [address] = sources(client.get("/runs/run/case", id="c"), "marked")
+        picture = Image.open(io.BytesIO(client.get(address).body))
+    colours = [picture.getpixel(at) for at in ((480, 75), (120, 210), (560, 120), (300, 250))]
+    hit, miss, tinted, untouched = (0, 114, 178), (0, 0, 0), (145, 207, 183), (200, 200, 200)
+    assert colours == [pytest.approx(own, abs=20) for own in (hit, miss, tinted, untouched)]
+
+
+def test_a_stopped_run_has_rows_that_wait_and_no_errors(tmp_path):
+    variants = {"a/x": [1, 0, {"status": "error", "error": "refused"}], "a/y": [1]}
+    run = write_run(tmp_path / "run", yes_no_cases(5), variants)
+    with open_writer(run) as writer:
+        writer.reserve(1, 1, 0, [4, 5])
+    with viewing(run) as client:
+        assert listed(client.get("/runs/run/cases", status="waiting")) == ["c3", "c4"]
+        assert listed(client.get("/runs/run/cases", status="error")) == ["c2"]
+        report_with(client, "2 scored, 1 error, 2 waiting")
+        text = " ".join(client.get("/runs/run/report").text.split())
+    assert "Stopped before its end.</strong> 4 of 6 rows done (66%), of which 1 failed." in text
+    assert "not asked yet" not in text and "data-live" not in text
 
 
 def test_moved_media_show_again_once_the_suite_is_run_from_its_new_place(tmp_path):

@@ -9,7 +9,7 @@ from PIL.Image import Image as Picture
 
 from mfmeval.benchmarks.games import figures
 from mfmeval.benchmarks.games.figures import Figure, Frame, Point, Polygon, Shape
-from mfmeval.benchmarks.games.game import Action, Control, Game, Outcome, Step
+from mfmeval.benchmarks.games.game import Action, Control, Game, Outcome, Step, attempted
 from mfmeval.core.registry import require
 
 SIZE = 256
@@ -66,11 +66,7 @@ class BallPuzzle(Game):
             return Step(Outcome.REFUSED, f"Not allowed: {reason}.")
         scene = [*self._figures, *balls]
         solved, frames = self._simulate(scene)
-        if solved:
-            return Step(Outcome.SOLVED, "Solved.", last=True)
-        return Step(
-            Outcome.PLAYED, "Not solved.", draw=partial(figures.storyboard, scene, frames, SIZE)
-        )
+        return attempted(solved, partial(figures.storyboard, scene, frames, SIZE))
 
     def _overlap(self, balls: Sequence[Figure]) -> str | None:
         for ball in balls:

@@ -47,7 +47,14 @@ class Step:
     last: bool = False
     """Whether the game has ended, solved or not."""
     draw: "Callable[[], Picture] | None" = None
-    """Draws what happened. It is called only if another turn follows."""
+    """Draws what happened."""
+
+
+def attempted(solved: bool, draw: "Callable[[], Picture]") -> Step:
+    """The step of a puzzle's attempt that was played."""
+    if solved:
+        return Step(Outcome.SOLVED, "Solved.", last=True, draw=draw)
+    return Step(Outcome.PLAYED, "Not solved.", draw=draw)
 
 
 class Game(Protocol):

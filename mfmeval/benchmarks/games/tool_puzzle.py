@@ -10,7 +10,7 @@ from PIL import Image
 
 from mfmeval.benchmarks.games import figures
 from mfmeval.benchmarks.games.figures import Figure, Frame
-from mfmeval.benchmarks.games.game import Action, Control, Game, Outcome, Step
+from mfmeval.benchmarks.games.game import Action, Control, Game, Outcome, Step, attempted
 from mfmeval.benchmarks.games.tool_level import SIZE, TOOL_COLOR, Piece, read_level
 from mfmeval.core.registry import require
 
@@ -68,12 +68,8 @@ class ToolPuzzle(Game):
             at: bodies[index] for at, (_, index) in enumerate(layers) if pieces[index].density
         }
         solved, frames = self._simulate(space, moving)
-        if solved:
-            return Step(Outcome.SOLVED, "Solved.", last=True)
         scene = [figure for figure, _ in layers]
-        return Step(
-            Outcome.PLAYED, "Not solved.", draw=partial(figures.storyboard, scene, frames, SIZE)
-        )
+        return attempted(solved, partial(figures.storyboard, scene, frames, SIZE))
 
     def _add(self, space: Any, piece: Piece) -> Any:
         import pymunk

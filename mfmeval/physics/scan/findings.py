@@ -2,10 +2,12 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Literal
 
 from mfmeval.core.request import Image
 from mfmeval.physics.scan.windows import Window
+from mfmeval.text.numbers import count
 
 UNSPECIFIED = "unspecified"
 """The category of a failure for which the model named none."""
@@ -31,6 +33,14 @@ class Frame:
     """Relative to the scan's folder."""
 
 
+@dataclass(frozen=True, slots=True)
+class Clip:
+    start: float
+    end: float
+    file: str
+    """Relative to the scan's folder."""
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Finding:
     video: str
@@ -42,6 +52,7 @@ class Finding:
     """This and the frames are from its most confident window."""
     frames: tuple[Frame, ...] = ()
     accepted: bool = False
+    clip: Clip | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,6 +76,38 @@ class Recording:
     skipped: list[Stretch] = field(default_factory=list)
     scores: list[tuple[float, float, float]] = field(default_factory=list)
     """The start, end and violation score of each checked window."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Scan:
+    path: Path
+    model: str
+    prompt: str
+    window: float
+    recordings: list[Recording]
+    calls: int
+    """New ones, which were not stored already."""
+    cost: float | None
+    interrupted: bool
+
+    @property
+    def findings(self) -> list[Finding]:
+        return [finding for recording in self.recordings for finding in recording.findings]
+
+    @property
+    def complete(self) -> bool:
+        return not any(recording.unchecked for recording in self.recordings)
+
+    @property
+    def outcome(self) -> str:
+        accepted = sum(finding.accepted for finding in self.findings)
+        seconds = sum(recording.seconds for recording in self.recordings)
+        return (
+            f"{count(len(self.findings) - accepted, 'new finding')} and {accepted:,} accepted in "
+            f"{clock(seconds)} of video."
+            + " Part of the video went unchecked."
+            * (not self.complete)
+        )
 
 
 class Merger:

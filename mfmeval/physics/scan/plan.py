@@ -8,19 +8,18 @@ from pathlib import Path
 from mfmeval.core.errors import InputError, Problems
 from mfmeval.engine.calls.pricing import unpriced
 from mfmeval.engine.calls.request_key import CallSettings
-from mfmeval.engine.folder import RUNS
 from mfmeval.files.paths import user_path
 from mfmeval.files.text import read_text
 from mfmeval.media.stream import without_secrets
 from mfmeval.models.loading import load_model
 from mfmeval.physics.labels import VIDEO_SUFFIXES
 from mfmeval.physics.scan.accepted import KnownFinding, read_known
+from mfmeval.physics.scan.folder import FINDINGS_FILE, Source, default_folder
 from mfmeval.physics.scan.options import ScanOptions
-from mfmeval.physics.taxonomy import Taxonomy, load_taxonomy, slug
+from mfmeval.physics.taxonomy import Taxonomy, load_taxonomy
 from mfmeval.prompting.loading import Prompt, load_prompt
 from mfmeval.text.spec import named_file, without_encoding
 
-FINDINGS_FILE = "findings.jsonl"
 MAX_INTENDED = 10_000
 """Characters."""
 
@@ -29,6 +28,7 @@ MAX_INTENDED = 10_000
 class ScanPlan:
     sources: dict[str, str]
     """Each video's path or address, by a name that holds no credentials."""
+    recordings: Sequence[Source]
     settings: CallSettings
     prompt: Prompt
     taxonomy: Taxonomy
@@ -43,8 +43,8 @@ def plan_scan(videos: Sequence[str | Path], options: ScanOptions) -> ScanPlan:
     problems = Problems(options.problems())
     with problems.gather():
         sources = _sources([str(video) for video in videos])
-        out = options.out or RUNS / f"scan-{slug(Path(next(iter(sources))).stem)[:60] or 'input'}"
-        out = user_path(out)
+        recordings = [Source.of(name) for name in sources]
+        out = user_path(options.out or default_folder(recordings))
         accept = options.accept and user_path(without_encoding(str(options.accept)))
         if accept and accept.resolve() == (out / FINDINGS_FILE).resolve():
             raise InputError(f"each scan rewrites {accept}. Give --accept a copy of it.")
@@ -65,6 +65,7 @@ def plan_scan(videos: Sequence[str | Path], options: ScanOptions) -> ScanPlan:
     problems.check()
     return ScanPlan(
         sources=sources,
+        recordings=recordings,
         settings=CallSettings(loaded, prompt.options),
         prompt=prompt,
         taxonomy=taxonomy,

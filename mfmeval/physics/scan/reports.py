@@ -1,20 +1,16 @@
 """Writes a scan down: as a document for programs, as a timeline page, and as JUnit XML."""
 
 import math
-import os
 import re
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote
 from xml.etree import ElementTree
 
-from mfmeval.physics.scan.findings import Finding, Recording, clock
-from mfmeval.physics.scan.plan import FINDINGS_FILE
-from mfmeval.physics.scan.scanner import Scan
+from mfmeval.physics.scan.findings import Finding, Recording, Scan, clock
+from mfmeval.physics.scan.folder import FINDINGS_FILE, PAGE_FILE
 from mfmeval.plots.pages import environment
 from mfmeval.text.json import to_json
 
-PAGE_FILE = "timeline.html"
 MAX_BARS = 500
 
 _NOT_XML = re.compile("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
@@ -29,20 +25,18 @@ def as_document(scan: Scan) -> dict[str, Any]:
         "calls": scan.calls,
         "cost": scan.cost,
         "out": scan.path,
+        "page": scan.path / PAGE_FILE,
     }
 
 
-def write_reports(scan: Scan) -> Path:
-    """Write the findings and the page into the scan's folder. Returns the page."""
+def write_reports(scan: Scan) -> None:
+    """Write the findings and the page into the scan's folder."""
     lines = "".join(to_json(finding) + "\n" for finding in scan.findings)
     (scan.path / FINDINGS_FILE).write_text(lines, encoding="utf-8")
     pages = environment(Path(__file__).parent)
     pages.filters["clock"] = clock
-    page = pages.get_template("timeline.html.jinja").render(
-        scan=scan, bars=_bars, link=lambda video: _link(video, scan.path)
-    )
+    page = pages.get_template("timeline.html.jinja").render(scan=scan, bars=_bars)
     (scan.path / PAGE_FILE).write_text(page, encoding="utf-8", errors="replace")
-    return scan.path / PAGE_FILE
 
 
 def _bars(recording: Recording) -> list[tuple[float, float, float]]:
@@ -50,15 +44,6 @@ def _bars(recording: Recording) -> list[tuple[float, float, float]]:
     scores, size = recording.scores, math.ceil(len(recording.scores) / MAX_BARS) or 1
     runs = (scores[first : first + size] for first in range(0, len(scores), size))
     return [(run[0][0], run[-1][1], min(max(0, *(w[2] for w in run)), 1)) for run in runs]
-
-
-def _link(video: str, folder: Path) -> str | None:
-    if not os.path.isfile(video):
-        return None
-    try:
-        return "./" + quote(os.fsencode(Path(os.path.relpath(video, folder)).as_posix()))
-    except ValueError:  # on another drive
-        return Path(video).resolve().as_uri()
 
 
 def write_junit(scan: Scan, path: Path) -> None:

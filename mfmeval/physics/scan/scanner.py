@@ -2,9 +2,8 @@
 
 import asyncio
 from collections.abc import Callable, Sequence
-from contextlib import aclosing
-from dataclasses import dataclass, replace
-from pathlib import Path
+from contextlib import aclosing, closing
+from dataclasses import replace
 
 from mfmeval.core.errors import CaseError, InputError, MediaError, StopRunError
 from mfmeval.core.request import DEFAULT_FRAMES, Image, Reply, Request
@@ -16,12 +15,22 @@ from mfmeval.media.library import FRAME_SIDE, MediaLibrary
 from mfmeval.media.pictures import convert_picture
 from mfmeval.media.stream import stream_frames
 from mfmeval.physics.checker import CATEGORY_SCORES, ViolationChecker, violation_score
-from mfmeval.physics.scan.findings import UNSPECIFIED, Checked, Finding, Frame, Merger, Recording
+from mfmeval.physics.scan.clips import with_clips
+from mfmeval.physics.scan.findings import (
+    UNSPECIFIED,
+    Checked,
+    Finding,
+    Frame,
+    Merger,
+    Recording,
+    Scan,
+)
+from mfmeval.physics.scan.folder import INFO, LastScan, keep_other_reports, note_scan
 from mfmeval.physics.scan.plan import ScanPlan
+from mfmeval.physics.scan.reports import write_reports
 from mfmeval.physics.scan.windows import Window, in_thread, is_still, windows
 from mfmeval.physics.verdict import QUESTION, bare_verdict, read_verdict
 from mfmeval.prompting.template import load_template
-from mfmeval.store.records import RunInfo
 from mfmeval.store.writer import open_writer
 
 DRAWS = 2
@@ -41,53 +50,47 @@ Watcher = Callable[[Recording, list[Finding]], object]
 """Called after each window, with the findings that begin in it."""
 
 
-@dataclass(frozen=True, kw_only=True)
-class Scan:
-    path: Path
-    model: str
-    prompt: str
-    window: float
-    recordings: list[Recording]
-    calls: int
-    """New ones, which were not stored already."""
-    cost: float | None
-    interrupted: bool
-
-    @property
-    def findings(self) -> list[Finding]:
-        return [finding for recording in self.recordings for finding in recording.findings]
-
-    @property
-    def complete(self) -> bool:
-        return not any(recording.unchecked for recording in self.recordings)
-
-
 def scan(plan: ScanPlan, watcher: Watcher = lambda *_: None) -> Scan:
-    """An interrupt, which is how a live stream is ended, still gives what was found so far."""
-    library, interrupted = MediaLibrary(), False
-    with open_writer(plan.out) as store:
+    """Scan, and write the reports into the folder.
+
+    An interrupt, which is how a live stream is ended, still gives what was found so far.
+    """
+    with open_writer(plan.out) as store, closing(MediaLibrary()) as library:
         if store.present_cases():
             raise InputError(f"{plan.out} holds a run of a suite. Choose another --out.")
         settings = {"model": plan.settings.model.settings, "prompt": plan.prompt.settings}
-        store.begin(RunInfo("scan"), settings | {"window": plan.options.window})
+        store.begin(INFO, settings | {"window": plan.options.window})
+        keep_other_reports(store, plan.recordings)
+        note_scan(store, LastScan(plan.recordings))
         gateway = Gateway(store, library, Clients(plan.options))
-        scanner = _Scanner(plan, gateway, library, watcher)
+        scanner, interrupted = _Scanner(plan, gateway, library, watcher), False
         try:
             run_blocking(scanner.run())
         except KeyboardInterrupt:
             interrupted = True
-        finally:
-            library.close()
-    return Scan(
-        path=plan.out,
-        model=plan.settings.model.name,
-        prompt=plan.prompt.name,
-        window=plan.options.window,
-        recordings=scanner.recordings(),
-        calls=gateway.ledger.bill.calls,
-        cost=gateway.ledger.bill.charge.cost,
-        interrupted=interrupted,
-    )
+        recordings = scanner.recordings()
+        try:
+            _add_clips(plan, recordings, hurry=interrupted)
+        except KeyboardInterrupt:
+            _add_clips(plan, recordings, hurry=True)
+        done = Scan(
+            path=plan.out,
+            model=plan.settings.model.name,
+            prompt=plan.prompt.name,
+            window=plan.options.window,
+            recordings=recordings,
+            calls=gateway.ledger.bill.calls,
+            cost=gateway.ledger.bill.charge.cost,
+            interrupted=interrupted,
+        )
+        write_reports(done)
+        note_scan(store, LastScan(plan.recordings, done.outcome))
+    return done
+
+
+def _add_clips(plan: ScanPlan, recordings: Sequence[Recording], *, hurry: bool) -> None:
+    for recording, source in zip(recordings, plan.recordings, strict=True):
+        recording.findings = with_clips(recording.findings, source, plan.out, hurry=hurry)
 
 
 class _Scanner:

@@ -1,8 +1,7 @@
 """A scan's findings as a table, with its totals."""
 
 from mfmeval.core.display import Section
-from mfmeval.physics.scan.findings import clock
-from mfmeval.physics.scan.scanner import Scan
+from mfmeval.physics.scan.findings import Scan, clock
 from mfmeval.report.sections import table
 from mfmeval.text.numbers import count, dollars
 
@@ -17,15 +16,11 @@ def scan_section(scan: Scan) -> Section:
         for found in scan.findings
     ]
     header = ["Video", "Start", "End", "Category", "Confidence", "Explanation"]
-    accepted = sum(finding.accepted for finding in scan.findings)
     windows = sum(recording.windows for recording in scan.recordings)
     checked = sum(len(recording.scores) for recording in scan.recordings)
-    seconds = sum(recording.seconds for recording in scan.recordings)
     price = f" for {dollars(scan.cost)}" if scan.cost else ""
-    unchecked = "" if scan.complete else " Part of the video went unchecked."
     totals = (
-        f"{count(len(scan.findings) - accepted, 'new finding')} and {accepted:,} accepted in "
-        f"{clock(seconds)} of video. {checked:,} of {count(windows, 'window')} checked, with "
-        f"{count(scan.calls, 'new call')}{price}.{unchecked}"
+        f"{scan.outcome} {checked:,} of {count(windows, 'window')} checked, with "
+        f"{count(scan.calls, 'new call')}{price}."
     )
     return Section("Scan", tables=table("Findings", header, rows), sentences=[totals])

@@ -1,0 +1,128 @@
+"""Finds the runs, studies and scans in a folder, and describes each for the viewer's first page."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+from pathlib import Path
+from urllib.parse import quote
+
+from mfmeval.core.errors import MfmevalError
+from mfmeval.physics.scan.folder import FINDINGS_FILE, PAGE_FILE, is_scan, last_scan
+from mfmeval.store.progress import Progress, together
+from mfmeval.store.run_store import FILE_NAME, RunStore, open_run
+from mfmeval.text.numbers import count, listed
+from mfmeval.web.outline import outline_of, progress_of
+
+RUN, STUDY, SCAN = "Run", "Study", "Scan"
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    kind: str
+    name: str
+    changed: datetime
+    links: Sequence[tuple[str, str]] = ()
+    """Titles with their addresses. The first is its main page."""
+    about: str = ""
+    variants: Sequence[str] = ()
+    outcome: str = ""
+    progress: Progress | None = None
+    problem: str = ""
+
+
+def find_runs(place: Path) -> dict[str, Path]:
+    """The folders of runs and scans by their names: the place itself, or those two levels down."""
+    folder = place.parent if place.name == FILE_NAME else place
+    if (folder / FILE_NAME).is_file():
+        return {name_of(folder.resolve().name): folder.resolve()}
+    found = [file.parent for file in sorted(folder.glob(f"*/{FILE_NAME}"))]
+    deeper = (file.parent for file in sorted(folder.glob(f"*/*/{FILE_NAME}")))
+    found += [own for own in deeper if own.parent not in found]
+    return {name_of(own.relative_to(folder).as_posix()): own for own in found}
+
+
+def name_of(path: str) -> str:
+    return path.encode(errors="replace").decode()
+
+
+def study_of(name: str, run: Path, place: Path) -> str | None:
+    """The name of the study that a run is part of, if that lies within the place."""
+    try:
+        with open_run(run) as store:
+            is_part = any(command.get("study") for command in store.commands())
+    except MfmevalError:
+        return None
+    if not is_part or run.resolve() in (place.resolve(), place.resolve().parent):
+        return None
+    return "." if "/" not in name else name.partition("/")[0]
+
+
+def address(name: str, page: str) -> str:
+    return f"/runs/{quote(name)}/{page}"
+
+
+def study_address(name: str) -> str:
+    return "/study" if name == "." else f"/study?name={quote(name, safe='')}"
+
+
+def studies_in(place: Path) -> dict[str, dict[str, Path]]:
+    """Each one's runs. One of them marks all that lie beside it, as they do for `compare`."""
+    runs = find_runs(place)
+    names = dict.fromkeys(filter(None, (study_of(*one, place) for one in runs.items())))
+    return {
+        study: {k: v for k, v in runs.items() if (k.rpartition("/")[0] or ".") == study}
+        for study in names
+    }
+
+
+def entries(place: Path) -> list[Entry]:
+    """The latest first."""
+    alone = {name: _entry(name, folder) for name, folder in find_runs(place).items()}
+    studies = [
+        _study(study, place, [alone.pop(name) for name in runs])
+        for study, runs in studies_in(place).items()
+    ]
+    return sorted([*studies, *alone.values()], key=lambda one: one.changed, reverse=True)
+
+
+def _study(name: str, place: Path, runs: Sequence[Entry]) -> Entry:
+    suites = [(one.name.rpartition("/")[2], address(one.name, "cases")) for one in runs]
+    return Entry(
+        STUDY,
+        name_of(place.resolve().name) if name == "." else name,
+        max(one.changed for one in runs),
+        [("Report", study_address(name)), *suites],
+        about=count(len(runs), "suite"),
+        progress=together(one.progress for one in runs if one.progress),
+        problem=" ".join(one.problem for one in runs if one.problem),
+    )
+
+
+def _entry(name: str, folder: Path) -> Entry:
+    entry = Entry(RUN, name, datetime.fromtimestamp((folder / FILE_NAME).stat().st_mtime))
+    try:
+        with open_run(folder, mapped=True) as store:
+            entry = replace(entry, progress=progress_of(folder))
+            if is_scan(store):
+                return _scan(entry, store)
+            return replace(
+                entry,
+                links=[("Cases", address(name, "cases")), ("Report", address(name, "report"))],
+                about=store.info.suite,
+                variants=list(outline_of(folder).labels.values()),
+            )
+    except MfmevalError as error:
+        return replace(entry, problem=str(error))
+
+
+def _scan(entry: Entry, store: RunStore) -> Entry:
+    last, findings = last_scan(store), store.path / FINDINGS_FILE
+    earlier = sorted(store.path.glob("timeline-[0-9]*.html"), key=lambda x: x.stat().st_mtime)
+    outcome = last.outcome or ""
+    if not last.sources and findings.is_file():
+        found = count(len(findings.read_bytes().splitlines()), "finding")
+        outcome = f"{found}. The timeline says how much was checked."
+    links = [("Timeline", address(entry.name, PAGE_FILE))]
+    links += [(f"Earlier: {page.stem}", address(entry.name, page.name)) for page in earlier]
+    about = listed([one.name for one in last.sources]) if last.sources else ""
+    return replace(entry, kind=SCAN, links=links, about=about, outcome=outcome)
