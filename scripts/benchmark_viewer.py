@@ -110,17 +110,18 @@ def serving(*arguments):
             server.terminate()
 
 
-def measure(title, server, address, form=None, times=5):
+def measure(title, server, address, form=None, times=5, before=lambda: None):
     """Prints the slowest answer's wall time, and the most CPU time that the server took."""
     walls, cpus = [], []
     for _ in range(times):
+        before()
         cpu, start = sum(server.cpu_times()[:2]), time.perf_counter()
         with urlopen(HttpRequest(address, form, {"Origin": address.rstrip("/")})) as response:
             body = response.read()
         walls.append(1000 * (time.perf_counter() - start))
         cpus.append(1000 * (sum(server.cpu_times()[:2]) - cpu))
     verdict = "" if max(walls) < LIMIT_MS else f"  over {LIMIT_MS} ms"
-    print(f"{title:34}{max(walls):6.0f} ms{max(cpus):6.0f} ms of CPU{verdict}", flush=True)
+    print(f"{title:38}{max(walls):6.0f} ms{max(cpus):6.0f} ms of CPU{verdict}", flush=True)
     return body.decode(errors="replace")
 
 
@@ -134,8 +135,10 @@ def time_pages(run, cases, variants):
         "A right, B wrong": ("cases", pair),
         "search with no match": ("cases", {"q": "the giraffe"}),
         "search, not ASCII": ("cases", {"q": "éléphant"}),
+        "search, no ASCII at all": ("cases", {"q": "жираф"}),
         "all filters at once": ("cases", narrow | pair | {"q": "rolls off a"}),
         "case": ("case", {"id": f"c{cases - 1}"}),
+        "case within a filter": ("case", narrow | {"id": "c3"}),
         "next case within a filter": ("step", narrow | {"after": "c5"}),
         "thumbnail": ("thumbnail", {"result": cases}),
     }
@@ -143,6 +146,14 @@ def time_pages(run, cases, variants):
         address += f"runs/{run.name}/"
         for title, (place, query) in pages.items():
             measure(title, server, f"{address}{place}?{urlencode(query)}")
+        with open_writer(run) as writer:  # a reply is stored before each request, as in a live run
+
+            def store_a_reply():
+                writer.put_call(digest(time.time()), {}, Reply("yes"), 0.001)
+
+            for title, (place, query) in pages.items():
+                where = f"{address}{place}?{urlencode(query)}"
+                measure(f"running: {title}", server, where, before=store_a_reply)
         start = time.perf_counter()
         measure("report, while it is worked out", server, address + "report", times=1)
         while b"Leaderboard" not in urlopen(address + "report").read():

@@ -16,6 +16,8 @@ RIGHT, WRONG = "right", "wrong"
 """Full marks, and any lower score. They can be asked for like a status."""
 MAX_SEARCH = 200
 QUESTION_START = 3000
+_TELLING = 3
+"""So many ASCII characters in a row rule out most replies."""
 _SAMPLE = 4000
 
 _OUTCOMES = {
@@ -90,15 +92,19 @@ def _with_row(tests: Sequence[str], filters_before: int) -> str:
 
 def _containing(text: str, *columns: str) -> tuple[str, list[str]]:
     """A test that ignores letter case, with its values. LIKE does so for ASCII only."""
-    if text.isascii():
-        test = r"{0} LIKE ? ESCAPE '\'"
-        patterns = ["%" + re.sub(r"[\\%_]", r"\\\g<0>", text) + "%"]
+    plain = max(re.findall("[\x01-\x7f]*", text), key=len)
+    like, escaped = r"{0} LIKE ? ESCAPE '\'", re.sub(r"[\\%_]", r"\\\g<0>", plain)
+    if plain == text:
+        test, patterns = like, [f"%{escaped}%"]
+    elif len(plain) >= _TELLING:  # GLOB is slow, so a quicker test sifts first
+        test, patterns = f"{like} AND {{0}} GLOB ?", [f"%{escaped}%", f"*{_any_case(text)}*"]
     else:
         # GLOB is quick only from a plain character, so the first one beyond ASCII sifts first.
         rare = next(index for index, character in enumerate(text) if not character.isascii())
-        sieves = [f"*{form}{_any_case(text[rare + 1 :])}*" for form in _forms(text[rare])]
-        test = f"({' OR '.join(['{0} GLOB ?'] * len(sieves))}) AND {{0}} GLOB ?"
-        patterns = [*sieves, f"*{_any_case(text)}*"]
+        forms, rest = _forms(text[rare]), _any_case(text[rare + 1 :])
+        sieves = [value for form in forms for value in (form, f"*{form}{rest}*")]
+        either = " OR ".join(["instr({0}, ?) AND {0} GLOB ?"] * len(forms))
+        test, patterns = f"({either}) AND {{0}} GLOB ?", [*sieves, f"*{_any_case(text)}*"]
     return f"({' OR '.join(map(test.format, columns))})", patterns * len(columns)
 
 

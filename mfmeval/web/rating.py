@@ -60,6 +60,8 @@ class _Rating:
             RatingQueue(self._store, rater, limit, seed, rubric),
             MediaServer(),
         )
+        if first := self._queue.position().item:
+            self._queue.show(first)  # loads its checker now, so that no page waits for it
         routes = [
             Route("/", self.show),
             Route("/", self.receive, methods=["POST"]),

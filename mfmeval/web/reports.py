@@ -14,7 +14,7 @@ from mfmeval.store.run_store import FILE_NAME
 
 T = TypeVar("T")
 
-_PATIENCE_SECONDS = 0.15
+_PATIENCE_SECONDS = 0.1
 _REST = 2
 """While a run goes on, a report is followed by a pause this many times as long as it took."""
 

@@ -1,6 +1,8 @@
 """The viewer's addresses. Each request opens its run afresh, so a run in progress shows live."""
 
 from bisect import bisect_left, bisect_right
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -69,14 +71,16 @@ class _Viewer:
                     return answer(store, request) if answer else scan_file(store, name, rest)
         raise HTTPException(404, f"There is no run called {path.partition('/')[0][:200]!r} here.")
 
-    def _around(self, store: RunStore, request: Request) -> dict[str, Any]:
-        """What all of a run's pages show."""
-        study = shelf.study_of(request.state.run, store.path, self._place)
-        return {
-            "run": request.state.run,
-            "study": study and shelf.study_address(study),
-            "progress": progress_of(store.path),
-        }
+    def _page(
+        self, store: RunStore, request: Request, name: str, content: Callable[[], dict[str, Any]]
+    ) -> Response:
+        """With what all of a run's pages show. A large run's progress is counted meanwhile."""
+        with ThreadPoolExecutor(1) as pool:
+            progress, shown = pool.submit(progress_of, store.path), content()
+        run = request.state.run
+        study = shelf.study_of(run, store.path, self._place)
+        address = study and shelf.study_address(study)
+        return page(name, **shown, run=run, study=address, progress=progress.result())
 
     def index(self, request: Request) -> Response:
         entries = shelf.entries(self._place)
@@ -107,13 +111,13 @@ class _Viewer:
         filters = filters_in(request.query_params)
         if "" in request.query_params.values():  # a form sends its empty fields too
             return RedirectResponse(link("cases", **filters))
-        shown = gallery(store, filters, whole_number(request, "page", 1))
-        return page("gallery", **shown, **self._around(store, request))
+        content = partial(gallery, store, filters, whole_number(request, "page", 1))
+        return self._page(store, request, "gallery", content)
 
     def case(self, store: RunStore, request: Request) -> Response:
         case_id, filters = request.query_params.get("id", ""), filters_in(request.query_params)
-        shown = case_page(store, self._media, case_id, filters)
-        return page("case", **shown, **self._around(store, request))
+        content = partial(case_page, store, self._media, case_id, filters)
+        return self._page(store, request, "case", content)
 
     def step(self, store: RunStore, request: Request) -> Response:
         """To the case after or before one, among those that pass the filters; else to them all."""
@@ -126,11 +130,10 @@ class _Viewer:
         return RedirectResponse(gallery_link(min(place, len(found) - 1), filters))
 
     def report(self, store: RunStore, request: Request) -> Response:
-        around = self._around(store, request)
-        found, working = self._reports.latest(
-            store.path, [store.path], partial(_report, store.path)
-        )
-        return page("live_report" if found else "working", report=found, live=working, **around)
+        run = store.path
+        found, stale = self._reports.latest(run, [run], partial(_report, run))
+        name = "live_report" if found else "working"
+        return self._page(store, request, name, lambda: {"report": found, "live": stale})
 
     def thumbnail(self, store: RunStore, request: Request) -> Response:
         return picture(

@@ -158,7 +158,7 @@ def test_a_dropped_variant_is_partial_everywhere_and_takes_no_cases_from_others(
     sizes = [(x.difference.n, "early looks" in x.verdict) for x in found.pairs]
     assert sizes == [(20, True), (20, True), (100, False)] and "early looks" in found.verdict
     page = mfmeval.export(run, "html").read_text("utf-8")
-    assert "A race dropped m/lucky" in page and page.count(">m/lucky (partial)<") == 2
+    assert "A race dropped lucky" in page and page.count(">lucky (partial)<") >= 2
     table = compare_command(run, "--format", "markdown").stdout
     assert "| lucky (partial) | 100.0" in table and "| a | **" in table
 

@@ -35,7 +35,7 @@ def test_a_models_failures_score_zero_and_the_pipelines_have_no_score(summary_of
     assert not summary.complete
     export(summary.run, "markdown")
     shown = capsys.readouterr().out
-    assert "incomplete" in shown and "1 error and 1 unjudged" in shown
+    assert "incomplete" in shown and "1 error, 1 unjudged" in shown
     assert "exact match" in shown and "1 truncated" in shown
 
 

@@ -73,11 +73,11 @@ def test_a_placeholder_with_no_picture_stops_the_run(suite, tmp_path):
         seen(suite("<image 4>?"), tmp_path / "run")
 
 
-def test_the_viewer_numbers_the_pictures_that_a_case_places(suite, tmp_path):
+def test_the_viewer_shows_numbered_pictures_where_a_case_places_them(suite, tmp_path):
     seen(suite("Is <image 2> like <image 1>?", "a.png|b.png"), tmp_path / "run")
     with viewing(tmp_path / "run") as client:
         page = client.get("/runs/run/case", id=1).text
-    assert re.findall(r"<figcaption>&lt;image (\d)&gt;", page) == ["1", "2"]
+    assert re.findall(r"<small>&lt;image (\d)&gt;", page) == ["2", "1"]
 
 
 class Digests:
