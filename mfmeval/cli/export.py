@@ -1,5 +1,6 @@
 """`mfmeval export`."""
 
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -7,14 +8,7 @@ import typer
 
 from mfmeval.cli.app import app, example, option
 from mfmeval.cli.console import say
-
-_BY_SUFFIX = {
-    ".csv": "csv",
-    ".parquet": "parquet",
-    ".md": "markdown",
-    ".tex": "latex",
-    ".html": "html",
-}
+from mfmeval.cli.surroundings import end_with_the_reader
 
 
 @app.command(epilog=example("export runs/demo --out rows.csv", "export runs/demo --format latex"))
@@ -24,7 +18,8 @@ def export(
         str | None,
         option(
             "NAME",
-            "jsonl, csv, parquet, markdown, latex, html, plots, sheet, labels or submission.",
+            "jsonl, csv, tsv, xlsx, parquet, markdown, latex, html, plots, sheet, labels or "
+            "submission. By default it follows --out.",
         ),
     ] = None,
     out: Annotated[
@@ -36,7 +31,10 @@ def export(
 ) -> None:
     """Write a run's rows, tables, plots, labelling sheet or labels."""
     from mfmeval.report.export import export
+    from mfmeval.report.suffixes import format_for
 
-    format = format or _BY_SUFFIX.get(out.suffix.lower() if out else "", "jsonl")
-    if path := export(run, format.lower(), None if out == Path("-") else out):
+    end_with_the_reader()
+    format = format.lower() if format else format_for(out)
+    if path := export(run, format, None if out == Path("-") else out):
         say(str(path))
+    sys.stdout.flush()  # now, since Python would report an exit from its own last flush

@@ -2,9 +2,7 @@
 
 import atexit
 import gc
-import io
 import logging
-import os
 import pkgutil
 import sys
 from importlib import import_module
@@ -12,6 +10,7 @@ from importlib import import_module
 from mfmeval import cli
 from mfmeval.cli.app import Exit, app
 from mfmeval.cli.console import warn
+from mfmeval.cli.surroundings import endings_as_interrupts, outlast_readers
 from mfmeval.core.errors import InputError, MfmevalError, StopRunError, log
 
 MAX_PROBLEMS_SHOWN = 50
@@ -27,20 +26,19 @@ def main() -> None:
     # Libraries and cases live to the end, and searching them for garbage takes a tenth of a run.
     gc.set_threshold(50_000, 20, 20)
     atexit.register(gc.freeze)
-    for name in (*_FIRST_IN_HELP, *(module.name for module in pkgutil.iter_modules(cli.__path__))):
-        import_module(f"{cli.__name__}.{name}")
-    if isinstance(sys.stdout, io.TextIOWrapper):  # its encoding may lack a character of a tag
-        sys.stdout.reconfigure(errors="backslashreplace")
+    outlast_readers()
     log.addHandler(_Warnings())
     try:
-        app(prog_name="mfmeval")
+        with endings_as_interrupts():
+            others = (module.name for module in pkgutil.iter_modules(cli.__path__))
+            for name in (*_FIRST_IN_HELP, *others):
+                import_module(f"{cli.__name__}.{name}")
+            app(prog_name="mfmeval")
     except KeyboardInterrupt:
         sys.exit(Exit.INTERRUPTED)
     except StopRunError as error:
         warn(f"Stopped: {error}")
         sys.exit(Exit.INCOMPLETE)
-    except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except (MfmevalError, OSError) as error:
         problems = error.problems if isinstance(error, InputError) else [str(error)]
         for problem in problems[:MAX_PROBLEMS_SHOWN]:

@@ -35,6 +35,8 @@ def scan(
     from mfmeval.physics.scan.plan import plan_scan
     from mfmeval.physics.scan.section import scan_section
 
+    if junit:
+        reports.withdraw_junit(junit)
     done = _watched(plan_scan(videos, ScanOptions(**options)))
     if junit:
         reports.write_junit(done, junit)

@@ -2,6 +2,7 @@
 
 import sys
 import time
+from contextlib import suppress
 from datetime import timedelta
 from typing import TYPE_CHECKING, Self
 
@@ -59,7 +60,8 @@ class Progress:
             self._bar.refresh()
         elif self._shown and now - self._printed >= _QUIET_SECONDS * (20 if self._batches else 1):
             self._printed = now
-            print(self._line(now), file=sys.stderr, flush=True)
+            with suppress(OSError):  # nobody may be reading any more
+                print(self._line(now), file=sys.stderr, flush=True)
 
     @property
     def _batches(self) -> int:

@@ -14,6 +14,7 @@ from mfmeval.analysis.variants import read_variants
 from mfmeval.core.display import Section, Table
 from mfmeval.core.errors import InputError
 from mfmeval.core.results import INCOMPLETE
+from mfmeval.files.lock import is_locked
 from mfmeval.report import figures, rankings
 from mfmeval.report.comparison import ranked_section, while_running
 from mfmeval.report.export import REPORT_FILE, write_page
@@ -21,7 +22,6 @@ from mfmeval.report.layout import templates
 from mfmeval.report.page import fitted_to_page, slug
 from mfmeval.report.scores import incomplete, names_table
 from mfmeval.report.sections import model_labels, relabelled
-from mfmeval.store.lock import is_locked
 from mfmeval.store.run_store import FILE_NAME, now, open_run
 from mfmeval.text.numbers import Notes, count, listed
 

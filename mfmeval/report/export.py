@@ -19,6 +19,7 @@ from mfmeval.plots.drawing import Drawing
 from mfmeval.plots.render import save
 from mfmeval.report import figures, markup, papers, rows
 from mfmeval.report.page import Report, build_report, slug, to_html
+from mfmeval.report.suffixes import check_suffix
 from mfmeval.store.run_store import FILE_NAME, RunStore, open_run
 
 REPORT_FILE = "report.html"
@@ -54,9 +55,9 @@ def _save_plots(drawn: Sequence[tuple[str, Drawing]], folder: Path) -> None:
             save(figure, folder / f"{name}{suffix}")
 
 
-def _parquet(store: RunStore, path: Path) -> None:
+def _whole(write: Callable[[RunStore, Path], None], store: RunStore, path: Path) -> None:
     with _replacing(path) as draft:
-        rows.write_parquet(store, draft)
+        write(store, draft)
 
 
 def _sheet(store: RunStore, path: Path) -> None:
@@ -102,13 +103,15 @@ def _submission(store: RunStore, folder: Path) -> None:
 _TEXTS: dict[str, Callable[[RunStore, TextIO], None]] = {
     "jsonl": rows.write_jsonl,
     "csv": rows.write_csv,
+    "tsv": partial(rows.write_csv, dialect="excel-tab"),
     "markdown": lambda store, out: out.writelines(markup.to_markdown(build_report(store))),
     "latex": lambda store, out: out.writelines(markup.to_latex(build_report(store))),
 }
 _FILES: dict[str, tuple[Callable[[RunStore, Path], object], str]] = {
     "html": (lambda store, path: write_report(build_report(store), path), REPORT_FILE),
     "plots": (_plots, "plots"),
-    "parquet": (_parquet, "results.parquet"),
+    "parquet": (partial(_whole, rows.write_parquet), "results.parquet"),
+    "xlsx": (partial(_whole, rows.write_workbook), "results.xlsx"),
     "sheet": (_sheet, "labels.csv"),
     "labels": (_labels, "ratings.csv"),
     "submission": (_submission, "submission"),
@@ -128,7 +131,7 @@ def export(
         return _export_comparison(run, format, out)
     if format not in _TEXTS | _FILES:
         raise InputError(unknown("format", format, _TEXTS | _FILES))
-    path = _destination(out)
+    path = _destination(out, format)
     with open_run(run) as store:
         if format in _FILES:
             write, name = _FILES[format]
@@ -149,7 +152,7 @@ def _export_comparison(
     found: Comparison, format: str, out: str | os.PathLike[str] | None
 ) -> Path | None:
     check_comparison_format(format, out)
-    if (path := _destination(out)) and format == "plots":
+    if (path := _destination(out, format)) and format == "plots":
         drawn = [figures.of_averages(one, found.rankings) for one in found.rankings]
         drawn += figures.of_comparison(found, None)
         _save_plots([("", figure) for figure in drawn], path)
@@ -158,11 +161,12 @@ def _export_comparison(
     return path
 
 
-def _destination(out: str | os.PathLike[str] | None) -> Path | None:
+def _destination(out: str | os.PathLike[str] | None, format: str) -> Path | None:
     if out is None:
         return None
     if (path := user_path(out)).name == FILE_NAME:
         raise InputError(f"{path} is the name of a run's store. Choose another --out.")
+    check_suffix(path, format)
     path.parent.mkdir(parents=True, exist_ok=True)
     return path
 

@@ -16,6 +16,7 @@ from mfmeval.core.display import Section, Table
 from mfmeval.core.errors import InputError
 from mfmeval.core.metric import Metric
 from mfmeval.core.results import INCOMPLETE
+from mfmeval.files.lock import is_locked
 from mfmeval.report import figures, scores
 from mfmeval.report.audit import audit_section, main_judges
 from mfmeval.report.comparison import comparison_section, while_running
@@ -23,7 +24,6 @@ from mfmeval.report.failures import Failure, sample_failures
 from mfmeval.report.kinds import kind_sections
 from mfmeval.report.layout import templates
 from mfmeval.report.sections import model_labels, relabelled, table
-from mfmeval.store.lock import is_locked
 from mfmeval.store.run_store import RunStore, now
 from mfmeval.text.numbers import Notes, count, listed, shorten
 

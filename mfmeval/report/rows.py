@@ -1,7 +1,8 @@
-"""A run's rows as users get them: as a table, or as JSON Lines, CSV or Parquet."""
+"""A run's rows as users get them: as a table, or as JSON Lines, CSV, a workbook or Parquet."""
 
 import csv
 import json
+import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, TextIO
@@ -9,9 +10,11 @@ from typing import Any, TextIO
 import pandas as pd
 
 from mfmeval.core import registry
+from mfmeval.core.errors import InputError, log
 from mfmeval.files.cells import as_text_cell
 from mfmeval.store.run_store import RunStore
 from mfmeval.text.json import to_plain
+from mfmeval.text.numbers import count
 
 COLUMNS = (
     *("case_id", "kind", "group", "tags", "model", "prompt", "repeat", "status", "reply"),
@@ -21,6 +24,9 @@ COLUMNS = (
 )
 _NESTED = ("tags", "answer", "expected", "metrics", "details")
 _CHUNK = 5000
+_SHEET_ROWS, _CELL_LENGTH, _CUT = 2**20, 2**15 - 1, " [cut]"
+_NOT_IN_A_SHEET = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+"""Excel has its own escape for these."""
 
 
 def read_rows(store: RunStore, result_ids: Sequence[int] | None = None) -> pd.DataFrame:
@@ -33,11 +39,49 @@ def write_jsonl(store: RunStore, out: TextIO) -> None:
         out.write(json.dumps(row) + "\n")
 
 
-def write_csv(store: RunStore, out: TextIO) -> None:
+def write_csv(store: RunStore, out: TextIO, dialect: str = "excel") -> None:
     """Lists and mappings are JSON. Text that a spreadsheet would run gets an apostrophe."""
-    writer = csv.writer(out)
+    writer = csv.writer(out, dialect)
     writer.writerow(COLUMNS)
     writer.writerows(map(_cell, row.values()) for row in _records(store))
+
+
+def write_workbook(store: RunStore, path: Path) -> None:
+    """Lists and mappings are JSON. Text is stored as text, so that none is run or reformatted."""
+    from openpyxl import Workbook
+    from openpyxl.cell import WriteOnlyCell
+
+    if store.size() >= _SHEET_ROWS:
+        raise InputError(f"a worksheet holds {_SHEET_ROWS - 1:,} rows. Export to .csv or .parquet.")
+    book, too_long = Workbook(write_only=True), 0
+    sheet = book.create_sheet("results")
+    sheet.freeze_panes = "B2"
+
+    def cell(value: Any) -> Any:
+        nonlocal too_long
+        if isinstance(value, list | dict):
+            value = json.dumps(value, ensure_ascii=False)
+        if not isinstance(value, str):
+            return value
+        text = _NOT_IN_A_SHEET.sub(lambda found: f"_x{ord(found[0]):04X}_", value)
+        if len(units := text.encode("utf-16-le")) > 2 * _CELL_LENGTH:
+            too_long += 1
+            text = units[: 2 * (_CELL_LENGTH - len(_CUT))].decode("utf-16-le", "ignore") + _CUT
+        found = WriteOnlyCell(sheet, text)
+        found.data_type = "s"
+        return found
+
+    sheet.append(COLUMNS)
+    for row in _records(store):
+        sheet.append(list(map(cell, row.values())))
+    with path.open("wb") as file:
+        book.save(file)
+    if too_long:
+        log.warning(
+            "Warning: %s had more than the %s characters that a cell holds, and end in%s. "
+            "The other formats have them whole.",
+            *(count(too_long, "text"), f"{_CELL_LENGTH:,}", _CUT),
+        )
 
 
 def write_parquet(store: RunStore, path: Path) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from mfmeval.core.results import NOT_ASKED
-from mfmeval.store.lock import is_locked
+from mfmeval.files.lock import is_locked
 from mfmeval.store.run_store import RunStore
 
 

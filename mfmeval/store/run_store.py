@@ -300,7 +300,8 @@ class RunStore:
         """Which of these rows had no outcome when they were read. They may have one by now."""
         if not (unfinished := rows["status"] == Status.ERROR).any():
             return unfinished
-        failed = self.database.query("SELECT id FROM results WHERE error != ?", [NOT_ASKED])
+        sql = f"SELECT id FROM results WHERE status = '{Status.ERROR}' AND error IS NOT ?"
+        failed = self.database.query(sql, [NOT_ASKED])
         return unfinished & ~rows["result_id"].isin([result_id for (result_id,) in failed])
 
     def noted(self, key: str) -> Any:

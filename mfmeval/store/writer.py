@@ -12,9 +12,9 @@ from typing import Any, Literal
 from mfmeval.core.request import Image, Reply
 from mfmeval.core.results import NOT_ASKED, Status
 from mfmeval.core.strategy import Attempt
+from mfmeval.files.lock import locked
 from mfmeval.media.library import FileRecord
 from mfmeval.store.database import Database
-from mfmeval.store.lock import locked
 from mfmeval.store.records import (
     Charge,
     EarlierRow,

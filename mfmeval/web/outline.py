@@ -6,11 +6,11 @@ from functools import lru_cache
 from pathlib import Path
 
 from mfmeval.analysis.metrics import natural_order
+from mfmeval.files.lock import is_locked
 from mfmeval.report.gist import Preambles
 from mfmeval.report.sections import short_names
 from mfmeval.store import search
 from mfmeval.store.database import stamp_of
-from mfmeval.store.lock import is_locked
 from mfmeval.store.progress import Progress, read_progress
 from mfmeval.store.records import Variant
 from mfmeval.store.run_store import FILE_NAME, RANKING, open_run

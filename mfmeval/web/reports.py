@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Generic, TypeVar
 
+from mfmeval.files.lock import is_locked
 from mfmeval.store.database import stamp_of
-from mfmeval.store.lock import is_locked
 from mfmeval.store.run_store import FILE_NAME
 
 T = TypeVar("T")

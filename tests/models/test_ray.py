@@ -3,6 +3,9 @@ import json
 import os
 import secrets
 import signal
+import subprocess
+import sys
+import time
 from collections import defaultdict
 from contextlib import suppress
 from dataclasses import replace
@@ -20,6 +23,7 @@ from mfmeval.models.ray import RayModel
 from tests.support import local_models, tiny_models
 from tests.support.entry_points import adapter
 from tests.support.ray_cluster import two_nodes
+from tests.support.sums import write_cases
 from tests.support.tiny_models import picture
 
 # Its reply is a function of the whole request. Where it ran goes to a log, and not into the reply.
@@ -30,8 +34,8 @@ from mfmeval import Reply, Video
 from mfmeval.core import errors
 
 class Witness:
-    def __init__(self, log, fatal=""):
-        self.log, self.fatal = log, fatal
+    def __init__(self, log, fatal="", sure=False):
+        self.log, self.fatal, self.sure = log, fatal, sure
 
     async def generate(self, request):
         print("noise from a worker") if self.node() else None
@@ -55,7 +59,7 @@ class Witness:
         with open(self.log, "a") as log:
             log.write(json.dumps(seen) + "\\n")
         whole = hashlib.md5(media + f"{request.text} {request.seed}".encode()).hexdigest()
-        return f"{whole}\\nAnswer: {'yes' if whole < '8' else 'no'}"
+        return f"{whole}\\nAnswer: {'yes' if whole < '8' or self.sure else 'no'}"
 
     def node(self):
         if "default_worker" in sys.argv[0]:
@@ -178,6 +182,41 @@ def test_four_workers_give_the_rows_of_one_process(cluster, witness, tmp_path, c
 
     again = mfmeval.run(cases, witness, out=tmp_path / "one", ray=cluster, workers=4)
     assert again.complete and not (tmp_path / "log").exists()
+
+
+def test_a_study_that_races_on_workers_gives_the_result_of_one_process(cluster, witness, tmp_path):
+    suites = []
+    for name in "ab":
+        (tmp_path / name).mkdir()
+        cases = [{"id": n, "question": f"Q{n}{name}?", "answer": "yes"} for n in range(120)]
+        suites.append(str(write_cases(tmp_path / name, cases)))
+
+    def study(name, **more):
+        keys = {
+            "suites": suites,
+            "models": [witness, f"{witness},sure=true,name=sure"],
+            "race": True,
+            **more,
+        }
+        (tmp_path / f"{name}.yaml").write_text(json.dumps(keys))
+        runs = mfmeval.study(tmp_path / f"{name}.yaml").runs.values()
+        return [(rows(run), run.race.survivors) for run in runs]
+
+    spread = study("spread", ray=cluster, workers=2)
+    assert all(call["node"] for call in take_log(tmp_path))
+    assert spread == study("one")
+    assert all(len(own) < 240 and left == ["sure/direct"] for own, left in spread)
+
+
+def test_sigterm_ends_a_run_on_workers_as_an_interrupt(cluster, witness, tmp_path):
+    line = [sys.executable, "-m", "mfmeval", "run", suite(tmp_path, 900), "-m", witness]
+    line += ["--ray", cluster, "--concurrency", "1", "--out", tmp_path / "out"]
+    with subprocess.Popen(line) as process:
+        while not (tmp_path / "log").exists():
+            assert process.poll() is None
+            time.sleep(0.02)
+        process.terminate()
+    assert process.returncode == 130
 
 
 def test_a_run_survives_a_killed_worker(cluster, witness, own_disk, tmp_path):

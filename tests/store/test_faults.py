@@ -71,10 +71,11 @@ def test_twenty_kills_leave_each_row_once_and_repeat_only_what_was_in_flight(tmp
     assert server.count <= 800 + 20 * IN_FLIGHT
 
 
-def test_ctrl_c_exits_with_130_and_resumes(tmp_path):
+@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
+def test_an_interrupt_exits_with_130_and_resumes(tmp_path, how):
     suite = write_sums(tmp_path, 300)
     with OpenAIServer(latency=0.02) as server:
-        assert interrupt(suite, server, 30, signal.SIGINT) == 130
+        assert interrupt(suite, server, 30, how) == 130
         assert mfmeval.run(suite, server.spec(), out="out").complete
     assert server.count <= 300 + IN_FLIGHT
 

@@ -4,6 +4,7 @@ import logging
 import math
 import os
 import re
+import signal
 import socket
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -111,6 +112,7 @@ def _connect(address: str) -> None:
 
     # Workers' prints would land in standard output, among the results.
     quiet = {"log_to_driver": False, "logging_level": logging.ERROR}
+    on_sigterm = signal.getsignal(signal.SIGTERM)
     try:
         if address == "local":
             with loopback_only():
@@ -125,3 +127,7 @@ def _connect(address: str) -> None:
             f"cannot use Ray at {address}: {str(error).rstrip('.')}. "
             "Check `ray status`, and run this command on one of the cluster's machines."
         ) from error
+    finally:
+        # Ray's own handler would exit in the middle of whatever is being done.
+        if callable(on_sigterm) and signal.getsignal(signal.SIGTERM) is not on_sigterm:
+            signal.signal(signal.SIGTERM, on_sigterm)

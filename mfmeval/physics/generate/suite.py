@@ -1,11 +1,16 @@
 """Writes a generated suite: all of its pairs, and a suite each for the train and test splits."""
 
 import multiprocessing
+import os
 import signal
-from collections.abc import Callable, Iterator
+import threading
+from collections import deque
+from collections.abc import Callable, Generator
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import closing
 from dataclasses import replace
 from functools import partial
+from multiprocessing.connection import Connection
 from pathlib import Path
 
 from mfmeval.core.case import Case
@@ -43,9 +48,10 @@ def generate_physics(
     with new_folder(out) as folder:
         _require_opengl()
         cases: list[Case] = []
-        for pair in _pairs(folder, count, seed, min(workers, count)):
-            cases += pair
-            progress()
+        with closing(_pairs(folder, count, seed, min(workers, count))) as pairs:
+            for pair in pairs:
+                cases += pair
+                progress()
         _write_suites(folder, out.resolve().name, cases)
     return load_suite(out)
 
@@ -63,7 +69,7 @@ def _require_opengl() -> None:
         ) from error
 
 
-def _pairs(folder: Path, count: int, seed: int, workers: int) -> Iterator[list[Case]]:
+def _pairs(folder: Path, count: int, seed: int, workers: int) -> Generator[list[Case], None, None]:
     from mfmeval.physics.generate.clips import write_pair
 
     write = partial(write_pair, folder, seed)
@@ -72,9 +78,23 @@ def _pairs(folder: Path, count: int, seed: int, workers: int) -> Iterator[list[C
         return
     # An OpenGL context does not survive a fork.
     context = multiprocessing.get_context("spawn")
-    ignore_interrupts = (signal.SIGINT, signal.SIG_IGN)
-    with ProcessPoolExecutor(workers, context, signal.signal, ignore_interrupts) as pool:
-        yield from pool.map(write, range(count))
+    lifeline, held = context.Pipe(duplex=False)
+    with ProcessPoolExecutor(workers, context, _hold_on, (lifeline,)) as pool, lifeline, held:
+        # Not `map`: when interrupted it cancels futures, and the pool then trips over those.
+        pending = deque(pool.submit(write, number) for number in range(count))
+        while pending:
+            yield pending.popleft().result()
+
+
+def _hold_on(lifeline: Connection) -> None:
+    """A worker leaves interrupts to its parent, and ends as soon as that lets go or dies."""
+
+    def watch() -> None:
+        lifeline.poll(None)
+        os._exit(0)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=watch, daemon=True).start()
 
 
 def _write_suites(folder: Path, name: str, cases: list[Case]) -> None:

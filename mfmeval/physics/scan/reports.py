@@ -2,17 +2,19 @@
 
 import math
 import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
 
-from mfmeval.physics.scan.findings import Finding, Recording, Scan, clock
+from mfmeval.physics.scan.findings import Finding, Recording, Scan, Stretch, clock
 from mfmeval.physics.scan.folder import FINDINGS_FILE, PAGE_FILE
 from mfmeval.plots.pages import environment
 from mfmeval.text.json import to_json
 
 MAX_BARS = 500
 
+_JUNIT_NAME = "mfmeval scan"
 _NOT_XML = re.compile("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
 
 
@@ -48,8 +50,22 @@ def _bars(recording: Recording) -> list[tuple[float, float, float]]:
 
 def write_junit(scan: Scan, path: Path) -> None:
     """A suite for each video. A finding is a failure, and an unchecked stretch an error."""
-    root = ElementTree.Element("testsuites", name="mfmeval scan")
-    for recording in scan.recordings:
+    _write_junit(scan.recordings, path)
+
+
+def withdraw_junit(path: Path) -> None:
+    """An earlier scan's file becomes an error, which stays if this scan cannot write its own."""
+    if path.is_file():
+        with path.open("rb") as file:
+            is_a_scans = _JUNIT_NAME.encode() in file.read(200)
+        if is_a_scans:
+            gap = Stretch(0, None, "the scan did not finish.")
+            _write_junit([Recording(video="scan", unchecked=[gap])], path)
+
+
+def _write_junit(recordings: Sequence[Recording], path: Path) -> None:
+    root = ElementTree.Element("testsuites", name=_JUNIT_NAME)
+    for recording in recordings:
         suite = ElementTree.SubElement(root, "testsuite", name=recording.video)
         for name, outcome, message in _tests(recording):
             test = ElementTree.SubElement(suite, "testcase", classname=recording.video, name=name)

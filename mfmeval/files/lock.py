@@ -1,4 +1,4 @@
-"""The lock that a command holds on a run's folder while it writes there."""
+"""The lock that a command holds on a folder while it writes there."""
 
 import sys
 from collections.abc import Iterator
