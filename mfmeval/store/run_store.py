@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import cached_property
@@ -15,6 +15,7 @@ from mfmeval.core.request import Image, Reply, Visual
 from mfmeval.core.results import COLUMNS, NOT_ASKED, Status
 from mfmeval.files.paths import user_path
 from mfmeval.media.library import FileRecord
+from mfmeval.store import deltas
 from mfmeval.store.database import Database
 from mfmeval.store.records import (
     WITH_SCORER,
@@ -255,14 +256,29 @@ class RunStore:
     def calls(self, result_id: int, limit: int = -1) -> list[Call]:
         """The model's calls behind a result, in the order asked."""
         rows = self.database.query(
-            """SELECT request, calls.reply, calls.cost FROM results r, json_each(r.calls) k
-            JOIN calls ON calls.key = k.value WHERE r.id = ? ORDER BY k.key LIMIT ?""",
+            """SELECT calls.key, request, calls.reply, calls.cost FROM results r,
+            json_each(r.calls) k JOIN calls ON calls.key = k.value
+            WHERE r.id = ? ORDER BY k.key LIMIT ?""",
             [result_id, limit],
         )
-        return [
-            call_from_json(json.loads(request), Reply(**json.loads(reply)), cost, self.image)
-            for request, reply, cost in rows
-        ]
+        calls, known = [], dict[str, Any]()
+        for key, request, reply, cost in rows:
+            known[key] = self.whole_request(json.loads(request), known)
+            calls.append(call_from_json(known[key], Reply(**json.loads(reply)), cost, self.image))
+        return calls
+
+    def whole_request(
+        self, document: dict[str, Any], known: Mapping[str, Any] | None = None
+    ) -> dict[str, Any]:
+        """It may be stored as its changes from another. `known` has some of those, by key."""
+
+        def stored(key: str) -> Any:
+            if known and key in known:
+                return known[key]
+            [(request,)] = self.database.query("SELECT request FROM calls WHERE key = ?", [key])
+            return json.loads(request)
+
+        return deltas.whole(document, stored)
 
     def reply(self, key: str) -> tuple[Reply, float | None] | None:
         """A stored reply with its cost."""

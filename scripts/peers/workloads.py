@@ -1,4 +1,4 @@
-"""Writes a benchmark's suite: `python workloads.py images|clips|texts FOLDER COUNT`."""
+"""Writes a benchmark's suite: `python workloads.py images|photos|clips|texts FOLDER COUNT`."""
 
 import json
 import sys
@@ -23,6 +23,15 @@ def images(folder, count):
     """Each case has a 640 x 480 JPEG of its own, of about 70 KB."""
     for n in range(count):
         texture(n, 640, 480, 10).save(folder / f"{n}.jpg", quality=80)
+        yield [str(folder / f"{n}.jpg")]
+
+
+def photos(folder, count):
+    """Each case has a 4000 x 3000 JPEG of about 3 MB. They differ only in their comments."""
+    texture(0, 4000, 3000, 8).save(folder / "0.jpg", quality=85, comment="00000000")
+    data = (folder / "0.jpg").read_bytes()
+    for n in range(count):
+        (folder / f"{n}.jpg").write_bytes(data.replace(b"00000000", b"%08d" % n, 1))
         yield [str(folder / f"{n}.jpg")]
 
 
@@ -54,7 +63,9 @@ def main(kind, folder, count):
     folder.mkdir(parents=True)
     with (folder / "cases.jsonl").open("w") as file:
         for n, media in enumerate(
-            {"images": images, "clips": clips, "texts": texts}[kind](folder, int(count))
+            {"images": images, "photos": photos, "clips": clips, "texts": texts}[kind](
+                folder, int(count)
+            )
         ):
             row = {"id": f"c{n}", "question": f"Question {n}: which side is darker?"}
             row |= {"choices": ["left", "right"], "answer": "AB"[n % 2], "media": media}

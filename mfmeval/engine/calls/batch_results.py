@@ -194,4 +194,5 @@ class Collector:
             self.client.charge(reply, cost)
 
     def _request(self, line: BatchedRequest) -> Request:
-        return call_from_json(line.document, Reply(""), None, self.store.image).request
+        document = self.store.whole_request(line.document)
+        return call_from_json(document, Reply(""), None, self.store.image).request

@@ -1,4 +1,4 @@
-"""What all the runs of one command share: the budget, and one client for each model."""
+"""What all the runs of one command share: the budget, memory, and one client for each model."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -9,6 +9,7 @@ from mfmeval.core.model import Model
 from mfmeval.engine.calls.budget import Budget
 from mfmeval.engine.calls.pacer import Pacer
 from mfmeval.engine.calls.retry import RetryingClient, StopSignal
+from mfmeval.engine.calls.room import Room
 from mfmeval.engine.options import CallOptions
 from mfmeval.models.loading import LoadedModel
 
@@ -18,7 +19,7 @@ class Clients:
 
     def __init__(self, options: CallOptions) -> None:
         self.budget = Budget(options.max_cost)
-        self.stop = StopSignal()
+        self.stop, self.room = StopSignal(), Room()
         self._concurrency = options.concurrency
         self._by_object: dict[int, RetryingClient] = {}
         self._by_identity: dict[tuple[Any, ...], RetryingClient] = {}

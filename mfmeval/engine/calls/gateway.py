@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import replace
 from functools import partial
-from typing import Self, TypeAlias
+from typing import Any, Self, TypeAlias
 
 from mfmeval.core import probabilities
 from mfmeval.core.errors import CaseError, MfmevalError, RetryError, StopRunError, log
@@ -24,6 +24,7 @@ from mfmeval.engine.calls.rows import OpenRows
 from mfmeval.media.library import MediaLibrary
 from mfmeval.models.loading import LoadedModel
 from mfmeval.models.python import OwnModel
+from mfmeval.store import deltas
 from mfmeval.store.batches import BatchRecords
 from mfmeval.store.records import Charge
 from mfmeval.store.writer import RunWriter
@@ -145,8 +146,8 @@ class Gateway:
         clips = [p.digest for p in keyed.request.parts() if isinstance(p, Visual) and p.is_video]
         self._clips_in_flight.update(clips)
         try:
-            async with client.open:
-                request = await settings.with_pixels(keyed.request, self._library)
+            decode = partial(settings.with_pixels, keyed.request, self._library)
+            async with client.open, self.clients.room.holding(decode) as request:
                 kind = self._store.path, settings.kind_of(keyed)  # a study's runs share a budget
                 billed = partial(self._billed, keyed.key, settings.judging)
                 reply, cost = await client.send(request, billed, kind)
@@ -204,15 +205,21 @@ class Asker:
         """A `baseline` replies in the model's place."""
         self._gateway, self._settings, self._baseline = gateway, settings, baseline
         self._calls: dict[str, PricedReply | None] = {}
+        self._last: tuple[str, dict[str, Any]] | None = None
+        """The key and the whole document of its latest request that is stored."""
         self.exchanges: list[tuple[Request, Reply]] = []
         self.failure: MfmevalError | None = None
         """Why a request got no reply, unless the strategy then asked another that got one."""
 
     async def __call__(self, request: Request, draw: int = 0) -> Reply:
         keyed = self._gateway.keyed(self._settings, request, draw)
+        document = keyed.document
+        if self._last:
+            keyed = replace(keyed, document=deltas.as_changes(document, *self._last))
         if self._baseline:
             reply = self._baseline(keyed.request, keyed.key)
-            self._calls.update(self._gateway.store_free_reply(keyed, reply))
+            self._calls.update(free := self._gateway.store_free_reply(keyed, reply))
+            self._last = next(iter(free)), document
             self.exchanges.append((request, reply))
             return reply
         keyed = replace(keyed, step=min(len(self.exchanges), 2)) if self.exchanges else keyed
@@ -225,7 +232,7 @@ class Asker:
             raise
         if self.failure is earlier and not isinstance(earlier, StopRunError):
             self.failure = None
-        reply = priced[0]
+        reply, self._last = priced[0], (keyed.key, document)
         if request.candidates:
             users_own = isinstance(self._settings.model.model, OwnModel)
             reply = probabilities.checked(reply, users_own=users_own)
