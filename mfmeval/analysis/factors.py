@@ -24,6 +24,8 @@ _GENERAL = {one.name for one in fields(PromptOptions)} - {"name", "examples"} | 
 """The options that mean the same whatever the model or the prompt."""
 _SHORT_NAME = 16
 _OWNER = re.compile(r"\A[\w-]+:\w[\w.-]*/(?=[^/]+\Z)")
+_BETWEEN_WORDS = re.compile(r"(?<!\d)(?<!\de)-|-(?!\d)")
+"""A hyphen, but not one inside a number or a version, as in `lr1e-4` or `3-5`."""
 _EDITION = re.compile(r"@\d+\Z")
 
 
@@ -197,10 +199,12 @@ def _without_family(names: Sequence[str]) -> list[str]:
     """`hf:Org/Family-3B-Chat` and `hf:Org/Family-7B-Chat` become `3B` and `7B`."""
     start = re.sub(r"[^:/]*\Z", "", _shared_start(names))
     names = [name.removeprefix(start) for name in names]
-    start = re.sub(r"[^-]*\Z", "", _shared_start(names))
-    rests = [name.removeprefix(start) for name in names]
-    end = re.sub(r"[^-]*\Z", "", _shared_start([rest[::-1] for rest in rests]))[::-1]
-    rests = [rest.removesuffix(end) for rest in rests]
+    words = [_BETWEEN_WORDS.split(name) for name in names]
+    for end in (0, -1):
+        while all(own[1:] for own in words) and len({own[end] for own in words}) == 1:
+            for own in words:
+                own.pop(end)
+    rests = list(map("-".join, words))
     are_words = all(re.search(r"[^\W\d]", rest) for rest in rests)
     return rests if are_words and max(map(len, names)) > _SHORT_NAME else names
 

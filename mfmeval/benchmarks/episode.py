@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from random import Random
 from typing import Any, Literal
 
@@ -71,6 +71,16 @@ def _returns(rows: Rows) -> Floats:
     return values + 0 * solved_share(rows)
 
 
+def _counted(turns: Sequence[Mapping[str, Any]], budget: int) -> Sequence[Mapping[str, Any]]:
+    """Up to the first that solves it, or that uses up the budget."""
+    used = 0
+    for number, turn in enumerate(turns, start=1):
+        used += turn["outcome"] != Outcome.REFUSED
+        if turn["outcome"] == Outcome.SOLVED or used == budget:
+            return turns[:number]
+    return turns
+
+
 class EpisodeChecker(Checker):
     """A puzzle or a game, which is played."""
 
@@ -116,16 +126,12 @@ class EpisodeChecker(Checker):
         if not (turns := attempt.details.get("turns")):
             return Score(None, details={"note": "This action was never played. Use -p play."})
         rules = read_rules(case.context)
-        used = invalid = seen = 0
-        rewards, solved = [], False
-        for turn in turns:
-            seen += 1
-            used += turn["outcome"] != Outcome.REFUSED
-            invalid += turn["outcome"] in (Outcome.REFUSED, Outcome.UNREADABLE)
-            rewards += [turn["reward"]] if "reward" in turn else []
-            solved = turn["outcome"] == Outcome.SOLVED
-            if solved or used == rules.budget:
-                break
+        turns = _counted(turns, rules.budget)
+        outcomes, seen = [turn["outcome"] for turn in turns], len(turns)
+        used = seen - outcomes.count(Outcome.REFUSED)
+        invalid = outcomes.count(Outcome.REFUSED) + outcomes.count(Outcome.UNREADABLE)
+        rewards = [turn["reward"] for turn in turns if "reward" in turn]
+        solved = outcomes[-1] == Outcome.SOLVED
         metrics = {"invalid_actions": invalid / seen}
         if rules.target is None:
             metrics |= {"solved_at": used} if solved else {}
@@ -154,9 +160,10 @@ class EpisodeChecker(Checker):
     def answer_steps(self, case: Case, details: Mapping[str, Any]) -> dict[str, list[AnswerStep]]:
         if not (turns := details.get("turns")):
             return {}
-        target, steps, used = read_rules(case.context).target, list[AnswerStep](), 0
-        unit = "Attempt" if target is None else "Step"
-        for number, turn in enumerate(turns, start=1):
+        rules, steps, used = read_rules(case.context), list[AnswerStep](), 0
+        unit, target = "Attempt" if rules.target is None else "Step", rules.target
+        counted = _counted(turns, rules.budget)
+        for number, turn in enumerate(counted, start=1):
             used += (counts := turn["outcome"] != Outcome.REFUSED)
             steps.append(
                 AnswerStep(
@@ -167,6 +174,8 @@ class EpisodeChecker(Checker):
                     request=number if turn["outcome"] in (Outcome.PLAYED, Outcome.SOLVED) else None,
                 )
             )
+        if later := len(turns) - len(counted):
+            steps.append(AnswerStep("", note=f"Not counted: {count(later, 'later turn')}."))
         score = self.check(case, Attempt(Reply(""), details=details))
         verdict = f"{'Solved' if score.value else 'Not solved'} in {count(used, unit.lower())}."
         if "return" in score.metrics:

@@ -8,6 +8,7 @@ import typer
 from mfmeval.cli.app import Exit, Json, Same, Without, app, example, option
 from mfmeval.cli.console import show, show_json, warn
 from mfmeval.core.errors import InputError
+from mfmeval.files.lock import is_locked
 from mfmeval.text.json import to_plain
 
 if TYPE_CHECKING:
@@ -85,6 +86,8 @@ def compare(
         tags=json,
     )
     found = compare_runs(runs, metric, query)
+    for run in filter(is_locked, dict.fromkeys(side.run for side in found.sides)):
+        warn(f"Warning: {run} is in progress, so these figures will change.")
     if json:
         show_json(to_plain(found))
     elif format is not None:

@@ -21,6 +21,7 @@ from mfmeval.engine.plan import Plan
 from mfmeval.engine.progress import Progress
 from mfmeval.engine.sources import Answered, Meter, NoRecordedReply, Source
 from mfmeval.models.loading import LoadedModel
+from mfmeval.store.progress import COMMAND
 from mfmeval.store.records import Charge, Outcome, dumps
 from mfmeval.store.writer import RunWriter
 
@@ -92,6 +93,7 @@ class Work:
         """Of the plan's cases that are to be answered now."""
         self.postponed: list[tuple[int, Pending]] = []
         """Rows whose judges have their turn later, by result id."""
+        self._tally, self._noted = Counter[str](), list[int]()
         self.judges: Judges
         self.variants: dict[Source, tuple[int, int]]
         self.result_ids: dict[Source, list[int]]
@@ -113,6 +115,9 @@ class Work:
         store.forget_completed_drops()
         own = [result_id for reserved in self.result_ids.values() for result_id in reserved]
         self._progress.add(len(own), self.gateway)
+        self._tally["rows"] = len(own)
+        store.await_again(own)
+        self.save()
         self.stats = RunStats(
             path=store.path,
             result_ids=[*own, *self._further_repeats(case_rows)],
@@ -124,10 +129,18 @@ class Work:
             bill=self.gateway.ledger.bill,
         )
 
+    def save(self) -> None:
+        """Store the rows that are ready, and how far the command is."""
+        self.store.flush()
+        if (tally := [self._tally[key] for key in ("rows", "done", "failed")]) != self._noted:
+            self.store.note(COMMAND, tally)
+            self._noted = tally
+
     def leave_out(self, unanswered: Sequence[int], deleted: Collection[int]) -> None:
         """These rows will not be filled, and some of them are gone from the store."""
         assert self.stats.race is not None
         self._progress.total -= len(unanswered)
+        self._tally["rows"] -= len(unanswered)
         self.stats.race.saved += len(deleted)
         self.stats.result_ids = [row for row in self.stats.result_ids if row not in deleted]
 
@@ -202,8 +215,10 @@ class Work:
     def _finish(self, result_id: int, planned: PlannedCase, outcome: Outcome) -> None:
         self.stats.changed += self.store.put_outcome(result_id, outcome)
         self._progress.done += 1
+        self._tally["done"] += 1
         if outcome.error is not None:
             self._progress.failed += 1
+            self._tally["failed"] += 1
             self.stats.count_error(planned.case.id, outcome.error)
 
     async def _outcome(

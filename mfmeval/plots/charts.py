@@ -73,7 +73,7 @@ def forest(
             drawing.add(Text((WIDTH - MARGIN, y + 4), text, "end", MUTED, size=11))
             _interval(drawing, scale, y, found, row if rows_are_series else number, bars)
     y = drawing.grow(LINE)
-    drawing.add(*(Text((x, y), label, "middle", MUTED, 11) for x, label in scale.ticks()))
+    drawing.add(*(Text((x, y), label, "middle", MUTED, 11) for x, label in scale.labels()))
     drawing.grow(4)
     drawing.legend(series)
     return drawing.end(more_rows, more_series, note, *notes.take())

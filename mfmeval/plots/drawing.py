@@ -199,3 +199,10 @@ class Scale:
         """Each one's pixel and label."""
         steps = range(round(self.low / self.step), round(self.high / self.step) + 1)
         return [(self(n * self.step), f"{n * self.step:g}") for n in steps]
+
+    def labels(self) -> list[tuple[float, str]]:
+        """The ticks whose labels have room side by side."""
+        ticks = self.ticks()
+        widest = CHARACTER * max(len(label) for _, label in ticks)
+        stride = math.ceil(widest / abs(ticks[1][0] - ticks[0][0]))
+        return ticks[-round(self.low / self.step) % stride :: stride]

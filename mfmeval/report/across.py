@@ -174,7 +174,7 @@ def _answer(runs: Sequence[Path]) -> _Answer:
     warnings = [*rankings.warnings(variants), *notes, *left_out]
     if empty := [run.name for run in runs if run not in held]:
         warnings.append(f"Warning: every average leaves out {listed(empty)}, with no results yet.")
-    if any(side.statuses[status] for side in variants.sides for status in INCOMPLETE):
+    if running or any(side.statuses[status] for side in variants.sides for status in INCOMPLETE):
         warnings.append(incomplete("study", variants.sides, running=running))
     if running:
         variants, *by_factor = map(while_running, (variants, *by_factor))

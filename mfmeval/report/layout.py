@@ -14,7 +14,7 @@ from mfmeval.report.sections import any_name
 
 TEMPLATES = Path(__file__).parent / "templates"
 
-_CHARACTER, _PADDING = 0.52, 0.8
+_CHARACTER, _PADDING = 0.54, 0.8
 """In rem."""
 _NAME, _PROSE = 26, 32
 """The characters that a row's name, and any other long text, have on a line at least."""

@@ -42,8 +42,6 @@ class Report:
     summary: Summary
     answers: Sequence[tuple[str, str]]
     """What a page opens with: questions, each with its answer."""
-    order: Sequence[str]
-    """The variants' names as `compare` ranks them."""
     warnings: Sequence[str]
     sections: Mapping[str, Section]
     """By the name of their anchor and of their plots' files."""
@@ -74,7 +72,8 @@ def build_report(
     running = is_locked(store.path)
     rows = store.results() if rows is None else rows
     summary, notes = summary or summarize(store, rows, metric=metric), Notes()
-    names, (compared, comparison) = scores.labels_of(summary), _comparison(summary, metric, running)
+    compared, comparison = _comparison(summary, metric, running)
+    summary = scores.as_compared(summary, compared.rankings[0]) if compared else summary
     found = {
         "leaderboard": _leaderboard(summary, notes),
         "comparison": comparison,
@@ -83,6 +82,7 @@ def build_report(
     }
     if found["judges"] and (board := found["leaderboard"]):
         automatic = "These are the automatic scores. Judges has them corrected by the human labels."
+        automatic += " The order is that of Comparison." * bool(compared)
         found["leaderboard"] = replace(board, sentences=[automatic])
     for section in kind_sections(store, rows, summary):
         name = slug(section.title)
@@ -92,12 +92,13 @@ def build_report(
     wrong = rows[rows["score"] < 1]
     return Report(
         summary=summary,
-        answers=list(_answers(summary, compared)),
-        order=[x.name for x in compared.rankings[0].places] if compared else list(names),
+        answers=[
+            (f"So far: {x.lower()}" if running else x, y) for x, y in _answers(summary, compared)
+        ],
         warnings=list(scores.warnings(summary, running=running)),
         sections={name: section for name, section in found.items() if section},
         wrong=len(wrong),
-        failures=sample_failures(store, wrong, names),
+        failures=sample_failures(store, wrong, scores.labels_of(summary)),
         written=now(),
     )
 
@@ -138,6 +139,9 @@ def _comparison(
     unsaid = tuple(note for note in found.notes if note not in summary.notes)
     section = comparison_section(replace(found, notes=unsaid))
     *others, verdict = section.sentences
+    if len(found.sides) > 2:  # the pairs' verdict names no leader
+        found = replace(found, verdict=found.rankings[0].verdict)
+        found = while_running(found) if running else found
     return found, replace(section, sentences=[verdict, *others], figures=drawn)
 
 

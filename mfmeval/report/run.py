@@ -13,6 +13,7 @@ from mfmeval.engine.work import RaceResult, RunStats
 from mfmeval.report.export import REPORT_FILE, write_report
 from mfmeval.report.page import build_report
 from mfmeval.report.rows import read_rows
+from mfmeval.report.scores import labels_of
 from mfmeval.store.run_store import RANKING, RunStore, open_run
 
 
@@ -85,4 +86,4 @@ def _report(store: RunStore, rows: pd.DataFrame, summary: Summary, metric: Metri
         summary = summarize(store, rows, metric=metric)
     report = build_report(store, rows, summary, metric)
     write_report(report, store.path / REPORT_FILE)
-    store.note(RANKING, report.order)
+    store.note(RANKING, list(labels_of(report.summary)))

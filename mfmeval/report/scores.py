@@ -2,9 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, fields, replace
 
-from mfmeval.analysis.contrasts import FEW, Standing
+from mfmeval.analysis.contrasts import FEW, Place, Ranking, Standing
 from mfmeval.analysis.metrics import natural_order
+from mfmeval.analysis.missing import with_note
+from mfmeval.analysis.ranking import FEWER_CASES
 from mfmeval.analysis.summary import Figure, Summary, Usage, VariantSummary
 from mfmeval.analysis.verdict import sentence_of
 from mfmeval.core.display import Section, Table
@@ -41,6 +44,26 @@ def size_of(summary: Summary) -> str:
     return f"{count(summary.cases, 'case')} in {count(summary.groups, 'group')}. {INTERVALS}"
 
 
+@dataclass(frozen=True, slots=True, kw_only=True)
+class _Compared(Summary):
+    """Its variants are in the order of a comparison."""
+
+
+def as_compared(summary: Summary, found: Ranking) -> Summary:
+    """With the order that paired tests give, and their mark on a figure from fewer cases."""
+    own = {variant.variant: variant for variant in summary.variants}
+
+    def marked(place: Place) -> VariantSummary:
+        variant = own.pop(place.name)
+        if place.estimate and FEWER_CASES in (place.estimate.note or ""):
+            return replace(variant, primary=with_note(variant.primary, FEWER_CASES))
+        return variant
+
+    variants = [marked(place) for place in found.places if place.name in own]
+    same = _Compared(**{one.name: getattr(summary, one.name) for one in fields(summary)})
+    return replace(same, variants=(*variants, *own.values()))
+
+
 def ranking(summary: Summary) -> list[VariantSummary]:
     """Best first. Every table has this order, and every chart takes its colours in it.
 
@@ -53,6 +76,8 @@ def ranking(summary: Summary) -> list[VariantSummary]:
         value = figure.value if figure.worst is None else figure.worst
         return value is None, variant.partial, (value or 0) * (-1 if figure.higher_is_better else 1)
 
+    if isinstance(summary, _Compared):
+        return list(summary.variants)
     return sorted(summary.variants, key=rank)
 
 
@@ -197,6 +222,8 @@ def by_tag(summary: Summary, notes: Notes) -> list[Table]:
 
 def warnings(summary: Summary, *, running: bool = False) -> Iterator[str]:
     """What a reader must know before trusting the figures."""
+    if running:
+        yield incomplete("run", summary.variants, running=True)
     for v in summary.variants:
         own = dict.fromkeys(figure.warning for figure in (v.score, *v.metrics.values()))
         yield from (f"Warning for {v.variant}: {warning}" for warning in own if warning)
@@ -209,7 +236,7 @@ def warnings(summary: Summary, *, running: bool = False) -> Iterator[str]:
         if v.outdated:
             yield f"{v.variant} leaves out {count(v.outdated, 'case')} edited since it answered."
         graders = [*v.judges, "exact match"] if v.exact_match else v.judges
-        if len(graders) > 1:
+        if len(graders) > 1 and not running:
             yield (
                 f"Warning for {v.variant}: its rows were graded in different ways, by "
                 f"{' and '.join(graders)}. Run all of its cases again with one judge."
@@ -221,6 +248,8 @@ def warnings(summary: Summary, *, running: bool = False) -> Iterator[str]:
             "completes the run."
         )
     yield from summary.notes
+    if running:  # the rest is advice on what to run next
+        return
     if summary.graded_differently:
         yield f"Warning: {summary.graded_differently}."
     if swaps := summary.unread_could_swap:
@@ -236,7 +265,7 @@ def warnings(summary: Summary, *, running: bool = False) -> Iterator[str]:
             f"places{more}. Read some in `mfmeval view`. A --judge reads unparsed replies, and a "
             "higher max_tokens prevents truncated ones."
         )
-    if len({v.primary.n for v in summary.variants}) > 1 and not running:
+    if len({v.primary.n for v in summary.variants}) > 1:
         yield "The variants differ in n. A comparison uses only the cases that they share."
     if undecided := sum(v.exact_match for v in summary.variants):
         yield (
@@ -244,13 +273,15 @@ def warnings(summary: Summary, *, running: bool = False) -> Iterator[str]:
             "and no judge saw them. Add --judge MODEL to have them read."
         )
     if not summary.complete:
-        yield incomplete("run", summary.variants, running=running)
+        yield incomplete("run", summary.variants, running=False)
 
 
 def incomplete(what: str, variants: Sequence[VariantSummary | Standing], *, running: bool) -> str:
     """The warning for a run or a study with rows that have no score."""
     totals = {status.value: sum(v.statuses[status] for v in variants) for status in INCOMPLETE}
     left = status_counts(totals, sum(v.waiting for v in variants))
+    if running and left == MISSING:
+        return f"The {what} is in progress, so these scores may still change."
     if running:
         return (
             f"The {what} is in progress. These figures leave out the rows that had no score yet "

@@ -240,7 +240,7 @@ class _Sample:
         if (groups := round(min(support.groups, count))) >= min(fewest, count - 1):
             return None
         unit = "case" if self.sizes.max() == 1 else "group"
-        return f"it rests on only {groups} {unit}{'s' * (groups != 1)}"
+        return f"a part of it rests on only {groups} {unit}{'s' * (groups != 1)}"
 
     def caution(self, support: Support, spread: Spread) -> str | None:
         if clause := self.few_cases(support, MIN_SUPPORT):

@@ -7,34 +7,43 @@ from mfmeval.core.results import NOT_ASKED
 from mfmeval.files.lock import is_locked
 from mfmeval.store.run_store import RunStore
 
+COMMAND = "command"
+"""Notes the rows of a command, those done and those failed. It is emptied when the command ends."""
+
 
 @dataclass(frozen=True, slots=True)
 class Progress:
+    """The rows are those of the command that is at work or was cut short, or else all."""
+
     running: bool
     rows: int
-    waiting: int
+    done: int
     failed: int
     calls: int
     """Stored replies of models and judges. They can be far ahead of the rows."""
     cost: float | None
-
-    @property
-    def done(self) -> int:
-        return self.rows - self.waiting
+    reason: str = ""
+    """The commonest one why rows failed, once the run has ended."""
 
 
 def read_progress(store: RunStore) -> Progress:
     running = is_locked(store.path)  # asked first, so that a run that ends now is not stopped short
-    [counts] = store.database.query(
-        """SELECT count(*), count(*) FILTER (WHERE error = ?1), count(*) FILTER (WHERE error != ?1)
-        FROM results WHERE case_row NOT IN (SELECT id FROM cases WHERE NOT current)""",
-        [NOT_ASKED],
-    )
-    [spent] = store.database.query(
-        """SELECT sum(is_reply), sum(cost) FROM (SELECT count(*) AS is_reply, sum(cost) AS cost
+    [(calls, cost)] = store.database.query(
+        """SELECT sum(replies), sum(cost) FROM (SELECT count(*) AS replies, sum(cost) AS cost
         FROM calls UNION ALL SELECT 0, sum(cost) FROM bill)"""
     )
-    return Progress(running, *counts, *spent)
+    if (noted := store.noted(COMMAND)) and (running or noted[1] < noted[0]):
+        return Progress(running, noted[0], noted[1], noted[2], calls, cost)
+    present = "case_row NOT IN (SELECT id FROM cases WHERE NOT current)"
+    [(rows, done, failed)] = store.database.query(
+        f"""SELECT count(*), count(*) FILTER (WHERE error IS NOT ?1),
+        count(*) FILTER (WHERE error != ?1) FROM results WHERE {present}""",
+        [NOT_ASKED],
+    )
+    commonest = f"""SELECT error FROM results WHERE error != ? AND {present}
+        GROUP BY error ORDER BY count(*) DESC LIMIT 1"""
+    reasons = store.database.query(commonest, [NOT_ASKED]) if failed and not running else ()
+    return Progress(running, rows, done, failed, calls, cost, reasons[0][0] if reasons else "")
 
 
 def together(parts: Iterable[Progress]) -> Progress:
@@ -43,8 +52,9 @@ def together(parts: Iterable[Progress]) -> Progress:
     return Progress(
         running=any(one.running for one in own),
         rows=sum(one.rows for one in own),
-        waiting=sum(one.waiting for one in own),
+        done=sum(one.done for one in own),
         failed=sum(one.failed for one in own),
         calls=sum(one.calls for one in own),
         cost=sum(costs) if costs else None,
+        reason=max(own, key=lambda one: one.failed).reason if own else "",
     )

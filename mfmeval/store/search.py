@@ -72,7 +72,8 @@ def _case_tests(wanted: Filter) -> Iterator[tuple[str, Sequence[Any]]]:
     if wanted.status:
         rows.append(_OUTCOMES.get(wanted.status, "status = ?"))
         values += [] if wanted.status in _OUTCOMES else [wanted.status]
-    yield _with_row(rows, next(before)) if rows else "1", values
+    if rows:
+        yield _with_row(rows, next(before)), values
     if text := wanted.text.replace("\0", "").strip()[:MAX_SEARCH]:
         in_case, for_case = _containing(text, "case_id", "question", "choices")
         in_reply, for_reply = _containing(text, "reply")
@@ -80,6 +81,8 @@ def _case_tests(wanted: Filter) -> Iterator[tuple[str, Sequence[Any]]]:
             f"{in_case} OR {_with_row([*rows, in_reply], next(before))}",
             [*for_case, *values, *for_reply],
         )
+    if not rows:  # a shard stores the cases of the others too
+        yield "EXISTS (SELECT 1 FROM results WHERE case_row = c.id)", []
 
 
 def _with_row(tests: Sequence[str], filters_before: int) -> str:

@@ -158,6 +158,14 @@ class RunWriter(RunStore):
         numbers = dict(itertools.chain.from_iterable(chunks))
         return [numbers[case] for case in cases]
 
+    def await_again(self, result_ids: Sequence[int]) -> None:
+        """Those of these rows that failed for want of a reply wait once more."""
+        self.database.query(
+            f"""UPDATE results SET error = '{NOT_ASKED}'
+            WHERE status = '{Status.ERROR}' AND error != '{NOT_ASKED}' AND +{_AMONG}""",
+            [dumps(result_ids)],
+        )
+
     def further_repeats(
         self, model: int, prompt: int, known: Collection[int], cases: Collection[int]
     ) -> list[int]:

@@ -1,5 +1,6 @@
 """Finds the runs, studies and scans in a folder, and describes each for the viewer's first page."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -14,6 +15,8 @@ from mfmeval.text.numbers import count, listed
 from mfmeval.web.outline import outline_of, progress_of
 
 RUN, STUDY, SCAN = "Run", "Study", "Scan"
+
+_DEPTH = 4
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,14 +34,19 @@ class Entry:
 
 
 def find_runs(place: Path) -> dict[str, Path]:
-    """The folders of runs and scans by their names: the place itself, or those two levels down."""
+    """The folders of runs and scans by their names: the place itself, or those within it."""
     folder = place.parent if place.name == FILE_NAME else place
     if (folder / FILE_NAME).is_file():
         return {name_of(folder.resolve().name): folder.resolve()}
-    found = [file.parent for file in sorted(folder.glob(f"*/{FILE_NAME}"))]
-    deeper = (file.parent for file in sorted(folder.glob(f"*/*/{FILE_NAME}")))
-    found += [own for own in deeper if own.parent not in found]
-    return {name_of(own.relative_to(folder).as_posix()): own for own in found}
+    found = {}
+    for parent, inner, files in os.walk(folder, followlinks=True):
+        path = Path(parent).relative_to(folder)
+        if FILE_NAME in files:
+            found[name_of(path.as_posix())] = Path(parent)
+        if FILE_NAME in files or len(path.parts) == _DEPTH:
+            inner.clear()
+        inner[:] = sorted(name for name in inner if not name.startswith("."))
+    return found
 
 
 def name_of(path: str) -> str:
@@ -54,7 +62,7 @@ def study_of(name: str, run: Path, place: Path) -> str | None:
         return None
     if not is_part or run.resolve() in (place.resolve(), place.resolve().parent):
         return None
-    return "." if "/" not in name else name.partition("/")[0]
+    return name.rpartition("/")[0] or "."
 
 
 def address(name: str, page: str) -> str:
@@ -66,13 +74,12 @@ def study_address(name: str) -> str:
 
 
 def studies_in(place: Path) -> dict[str, dict[str, Path]]:
-    """Each one's runs. One of them marks all that lie beside it, as they do for `compare`."""
-    runs = find_runs(place)
-    names = dict.fromkeys(filter(None, (study_of(*one, place) for one in runs.items())))
-    return {
-        study: {k: v for k, v in runs.items() if (k.rpartition("/")[0] or ".") == study}
-        for study in names
-    }
+    """Each one's runs, by their names."""
+    studies: dict[str, dict[str, Path]] = {}
+    for name, run in find_runs(place).items():
+        if study := study_of(name, run, place):
+            studies.setdefault(study, {})[name] = run
+    return studies
 
 
 def entries(place: Path) -> list[Entry]:

@@ -40,8 +40,8 @@ def viewer(place: Path) -> Starlette:
 
 class _Viewer:
     def __init__(self, place: Path) -> None:
-        self._place = place
-        if not shelf.find_runs(place):
+        self._place, self._runs = place, shelf.find_runs(place)
+        if not self._runs:
             if not place.is_dir():
                 open_run(place).close()  # says what is wrong
             raise InputError(f"{place} holds no runs. Make one with `mfmeval run`.")
@@ -58,17 +58,24 @@ class _Viewer:
         self.app = application(routes, self._media.close)
 
     def _in_run(self, request: Request) -> Response:
-        path = request.path_params["path"]
-        for name, folder in shelf.find_runs(self._place).items():
-            if f"{path}/".startswith(f"{name}/"):
-                request.state.run, rest = name, path[len(name) + 1 :]
-                with open_run(folder, mapped=True) as store:
-                    if is_scan(store) and rest in ("", "cases", "report"):
-                        return RedirectResponse(shelf.address(name, PAGE_FILE))
-                    if not rest:
-                        return RedirectResponse(shelf.address(name, "cases"))
-                    answer = self._answers.get(rest)
-                    return answer(store, request) if answer else scan_file(store, name, rest)
+        name, folder, rest = self._find(request.path_params["path"])
+        request.state.run = name
+        with open_run(folder, mapped=True) as store:
+            if is_scan(store) and rest in ("", "cases", "report"):
+                return RedirectResponse(shelf.address(name, PAGE_FILE))
+            if not rest:
+                return RedirectResponse(shelf.address(name, "cases"))
+            answer = self._answers.get(rest)
+            return answer(store, request) if answer else scan_file(store, name, rest)
+
+    def _find(self, path: str) -> tuple[str, Path, str]:
+        """The run that an address begins with, and the rest. Only a new one takes a search."""
+        for is_new in (False, True):
+            if is_new:
+                self._runs = shelf.find_runs(self._place)
+            for name, folder in self._runs.items():
+                if f"{path}/".startswith(f"{name}/"):
+                    return name, folder, path[len(name) + 1 :]
         raise HTTPException(404, f"There is no run called {path.partition('/')[0][:200]!r} here.")
 
     def _page(

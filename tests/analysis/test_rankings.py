@@ -90,6 +90,16 @@ def test_missing_rows_keep_a_ranking_from_naming_the_best(tmp_path):
             ["x:long-model-name-3-5", "x:long-model-name-3-7"],
             ["long-model-name-3-5", "long-model-name-3-7"],
         ),
+        (
+            ["anthropic:claude-3-5-sonnet-20240620", "anthropic:claude-3-haiku-20240307"],
+            ["3-5-sonnet-20240620", "3-haiku-20240307"],
+        ),
+        (
+            ["hf:/runs/sft-lr1e-4/checkpoint-500", "hf:/runs/sft-lr1e-5/checkpoint-500"],
+            ["lr1e-4/checkpoint", "lr1e-5/checkpoint"],
+        ),
+        (["hf:One/Alpha-8B", "vllm:Two/Beta-8B"], ["Alpha-8B", "Beta-8B"]),
+        (["hf:Org/Model-8B", "vllm:Org/Model-8B"], ["hf:Org/Model", "vllm:Org/Model"]),
         (["cot,frames=4,seed=1", "cot,frames=8,seed=1"], ["frames=4", "frames=8"]),
         (["cot", "cot,frames=8", "cot@1"], ["cot", "cot,frames=8", "cot@1"]),
     ],

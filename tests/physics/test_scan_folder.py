@@ -6,6 +6,8 @@ import sqlite3
 from contextlib import closing
 from pathlib import Path
 
+import av
+import numpy as np
 import pytest
 
 from mfmeval.media.stream import stream_frames
@@ -14,7 +16,7 @@ from tests.support.pages import viewing
 from tests.support.recordings import faults_in, observer, write_recording
 from tests.support.servers import OpenAIServer
 
-FAULT = [("weightlessness", 5, 9)]
+FAULT, LATER = [("weightlessness", 5, 9)], [("weightlessness", 10, 12)]
 
 
 @pytest.fixture
@@ -118,3 +120,54 @@ def test_the_viewer_does_not_show_an_earlier_all_clear_for_a_scan_that_was_kille
         )
     with viewing(Path("runs")) as client:
         assert "stopped before its end" in (text := client.get("/").text) and "0 new" not in text
+
+
+def test_no_reply_is_bought_again_however_recordings_are_grouped(scan):
+    monday, friday = recording("a/playtest.mp4", 12, FAULT), recording("b/playtest.mp4", 14, LATER)
+    first, second = scan(monday), scan(friday)
+    assert first["calls"] and second["calls"] and first["out"] != second["out"]
+    assert [scan(*own)["calls"] for own in ([monday, friday], [friday], [monday])] == [0, 0, 0]
+
+
+def test_a_scan_with_other_settings_keeps_the_earlier_reports(scan):
+    folder = Path(scan(recording("a.mp4", 12, FAULT))["out"])
+    scan("a.mp4", "--window", 2)
+    assert (folder / "findings-1.jsonl").read_text() not in (
+        "",
+        (folder / "findings.jsonl").read_text(),
+    )
+
+
+def test_a_folder_with_nothing_to_scan_is_bad_input(scan):
+    Path("all").mkdir()
+    recording("all/monday/a.mp4", 1)
+    assert "subfolders" in command("scan", "all", "-m", "openai:test", code=2).stderr
+
+
+def retimed(source, name, when, *, sound=0):
+    """A copy whose frames have the times `when(time)`, or are dropped, after so much silence."""
+    with av.open(str(source)) as old, av.open(name, "w") as new:
+        video = new.add_stream_from_template(old.streams.video[0])
+        audio = new.add_stream("mp2", rate=16000, layout="mono")
+        for second in range(sound):
+            frame = av.AudioFrame.from_ndarray(np.zeros((1, 16000), np.int16), layout="mono")
+            frame.sample_rate, frame.pts = 16000, 16000 * second
+            new.mux(audio.encode(frame))
+        for packet in filter(lambda packet: packet.size, old.demux(video=0)):
+            if (time := when(packet.pts * packet.time_base)) is not None:
+                packet.pts = packet.dts = round(time / packet.time_base)
+                packet.stream = video
+                new.mux(packet)
+    return name
+
+
+@pytest.mark.parametrize("suffix", ["mkv", "ts"])
+def test_a_clip_has_the_findings_clock_though_the_sound_begins_first(scan, suffix):
+    done = scan(retimed(recording("a.mp4", 20, FAULT), f"b.{suffix}", lambda t: t + 7, sound=27))
+    assert [faulty_seconds(done, one) for one in done["findings"]] == [(5, 9)]
+
+
+def test_a_clip_holds_a_frame_for_as_long_as_the_recording_does(scan):
+    source = recording("a.mp4", 20, [("weightlessness", 5, 5.1)])
+    done = scan(retimed(source, "b.mkv", lambda t: None if 5 < t < 7 else t))
+    assert [faulty_seconds(done, one) for one in done["findings"]] == [(5, 7)]

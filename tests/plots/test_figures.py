@@ -85,6 +85,12 @@ def test_a_chart_says_what_it_has_no_room_for():
     assert "first" not in text(curves("t", ("x", "y"), {name: [(0, 0)] for name in names[:6]}))
 
 
+def test_long_labels_of_a_forests_axis_do_not_overlap():
+    drawing = forest("t", [("row", [Estimate(-0.01, -0.024, 0.004)])], rule=0)
+    labels = [x for x in shapes(drawing, Text, None) if x.anchor == "middle"]
+    assert [x.text for x in labels] == ["-0.02", "-0.01", "0"]
+
+
 def test_a_confusion_matrix_has_its_rows_across():
     at = ticks(confusion("t", ("judge", "human"), ["a", "b"], [[11, 12], [21, 22]]))
     assert at["11"][1] == at["12"][1] < at["21"][1] and at["11"][0] == at["21"][0] < at["12"][0]

@@ -20,7 +20,7 @@ def test_no_household_card_opens_with_the_legend(suite):
     ("questions", "gist"),
     [
         ([f"{LONG}Where is cup {n}?" for n in range(2)], "… Where is cup 0?"),
-        ([f"{LONG}Where is the cup?"] * 9, f"{LONG}Where is the cup?"),
+        (["Look closely. Where is the cup?"] * 9, "Look closely. Where is the cup?"),
         ([f"Which is closer?\nA. {n} B. 2" for n in range(9)], "Which is closer?\nA. 0 B. 2"),
         ([f"A ball falls. Is it {n} m up?" for n in range(3)], "A ball falls. Is it 0 m up?"),
         ([f"Answer briefly. Is it {n} m up?" for n in range(9)], "… Is it 0 m up?"),
@@ -28,6 +28,10 @@ def test_no_household_card_opens_with_the_legend(suite):
         ([f"{LONG}\nWhat is left?\nBe brief."], "… What is left?\nBe brief."),
         (["Look.", *(f"Look. Find {n}." for n in range(9))], "Look."),
         ([""], ""),
+        ([f"Count the cubes. Ignore the {n}." for n in range(9)], "Count the cubes. Ignore the 0."),
+        ([f"Select a step.\nA. cup {n}" for n in range(9)], "Select a step.\nA. cup 0"),
+        ([f"{LONG}It stops. Why does it?"], "… It stops. Why does it?"),
+        ([f"{LONG}Choose its next step."], "… Choose its next step."),
     ],
 )
 def test_only_a_shared_beginning_is_dropped_and_never_the_question(questions, gist):

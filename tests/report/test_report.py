@@ -191,3 +191,22 @@ def test_missing_media_are_named_in_place_of_their_thumbnails(tmp_path):
     (suite.parent / "1.png").unlink()
     text = html(run)
     assert "1.png has been moved" in text and text.count('src="data:image/') == 1
+
+
+def test_the_leaderboard_has_the_order_and_the_marks_of_compare(tmp_path):
+    easy = [1] * 26 + [0] * 14
+    variants = {"m/part": easy, "m/whole": [1] * 40 + [0] * 80, "m/poor": [0] * 120}
+    run = write_run(tmp_path / "run", yes_no_cases(120), variants)
+    markdown = mfmeval.export(run, "markdown", tmp_path / "r.md").read_text()
+    rows = markdown_tables(markdown)["Leaderboard"][1:]
+    assert [row[0] for row in rows] == ["m/whole", "m/part", "m/poor"]
+    assert rows[1][1].startswith("0.650") and "fewer cases than another" in markdown
+    assert "<b>whole</b> is the best" in mfmeval.export(run, "html").read_text("utf-8")
+
+
+def test_with_three_variants_the_page_says_whether_the_first_beats_the_second(tmp_path):
+    variants = {"m/a": [1] * 40, "m/b": [1] * 39 + [0], "m/c": [0] * 40}
+    page = mfmeval.export(write_run(tmp_path, yes_no_cases(40), variants), "html").read_text(
+        "utf-8"
+    )
+    assert "<b>a</b> leads, but these cases cannot tell it from <b>b</b>." in page

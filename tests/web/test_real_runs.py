@@ -26,6 +26,11 @@ MODELS = [
 ]
 BEST, SECOND = "Qwen3-VL-235B-A22B-Thinking-FP8/cot", "Qwen3-VL-235B-A22B-Thinking-FP8/direct"
 WORST = "InternVL3_5-8B-Instruct-HF/direct"
+BROKEN_NUMBERS = """() => [...document.querySelectorAll("td")].filter((cell) => {
+    const range = document.createRange();
+    range.selectNodeContents(cell);
+    return /^[0-9.,]+$/.test(cell.textContent) && range.getClientRects().length > 1;
+}).length"""
 PLAY = "v => v.play().then(() => [v.videoWidth, Math.round(v.duration)])"
 
 
@@ -35,6 +40,7 @@ def holds_up(page):
     for width in (400, 1280):
         page.set_viewport_size({"width": width, "height": 800})
         assert fits(page), (page.url, width)
+        assert not page.evaluate(BROKEN_NUMBERS), (page.url, width)
 
 
 def follow(link):
@@ -137,14 +143,14 @@ def test_a_run_in_progress_shows_how_far_it_is_and_follows_by_itself(tmp_path):
     ):
         running = pool.submit(mfmeval.run, suite, model, out=out, progress=False)
         try:
-            while "5 of 10 rows" not in client.get("/runs/live/cases").text:
+            while "0 of 5 rows" not in client.get("/runs/live/cases").text:
                 assert not running.done()
             page.goto(client.address + "runs/live/report")
             page.get_by_text("Full names").click()
             model.let.release(2)
             page.get_by_text("2 scored, 3 waiting").wait_for()
-            status = page.get_by_role("status").inner_text()
-            assert status == "Running. 7 of 10 rows done (70%). 7 calls so far, for $0.0200."
+            status = "Running. 2 of 5 rows done (40%). 7 calls so far, for $0.0200."
+            page.get_by_role("status").filter(has_text=status).wait_for()
             text = page.locator("main").inner_text()
             assert not any(word in text for word in ("error", "again", "Finish the run"))
             assert page.locator("details:has-text('Full names') table").is_visible()

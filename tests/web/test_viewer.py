@@ -89,7 +89,7 @@ def test_an_address_chooses_its_cases(site, query, expected):
 @given(st.text(st.sampled_from("éÉ[]^*?%_\\-ß\0 ") | st.characters(codec="utf-8"), max_size=6))
 def test_any_text_can_be_searched_for_and_finds_itself(tmp_path_factory, text):
     cases = [Case(id="1", kind="open", question=f"<{text.replace(chr(0), '')}>", group="g")]
-    run = write_run(tmp_path_factory.mktemp("run"), cases, {})
+    run = write_run(tmp_path_factory.mktemp("run"), cases, {"m/p": [1]})
     assert search(run, text) == [1]
     assert search(run, f"{text}absent!") == []
 
@@ -265,6 +265,22 @@ def test_an_episode_shows_each_attempt_with_its_own_result(tmp_path):
     ]
 
 
+@pytest.mark.parametrize(
+    ("budget", "opening", "later"), [(4, "<b>Attempt 3</b>", 2), (2, "Not solved in 2 attempts", 3)]
+)
+def test_a_recorded_episode_ends_at_its_first_success_or_its_budget(
+    tmp_path, budget, opening, later
+):
+    file = tmp_path / "attempts.csv"
+    rows = (f"00000:000,{n},{status}\n" for n, status in enumerate([-1, -1, 1, -1, 1], start=1))
+    file.write_text("task_id,attempt,status\n" + "".join(rows))
+    suite = f"{write_tasks(tmp_path)},attempts={budget}"
+    with viewing(mfmeval.score(suite, replies=file, out=tmp_path / "run").path) as client:
+        text = client.get("/runs/run/case", id="00000:000").text
+    assert opening in text.partition('class="decisive')[2].partition("Turn by turn")[0]
+    assert f"Not counted: {later} later turns." in text and "Attempt 4" not in text
+
+
 def drawings(client, text):
     return [client.get(f"/runs/run/{x}").body for x in re.findall(r'src="(drawing.*?)"', text)]
 
@@ -332,6 +348,60 @@ def test_a_stopped_run_has_rows_that_wait_and_no_errors(tmp_path):
         text = " ".join(client.get("/runs/run/report").text.split())
     assert "Stopped before its end.</strong> 4 of 6 rows done (66%), of which 1 failed." in text
     assert "not asked yet" not in text and "data-live" not in text
+
+
+def test_a_run_with_errors_is_incomplete_and_their_rows_wait_again_when_it_resumes(tmp_path):
+    suite, during = write_sums(tmp_path / "suite", 8), []
+
+    def refuse(request):
+        raise mfmeval.CaseError("spent")
+
+    def answer(request):
+        during.append(" ".join(client.get("/runs/run/cases", status="error").text.split()))
+        return "1"
+
+    with viewing(run_of(tmp_path, suite, Scripted(refuse))) as client:
+        assert "No score for 8 of 8 rows. The commonest reason: spent" in client.get("/").text
+        run_of(tmp_path, suite, Scripted(answer, concurrency=1))
+        assert "Incomplete" not in client.get("/").text
+    assert "Running.</strong> 0 of 8 rows done (0%)." in during[0] and "0 cases" in during[0]
+
+
+def test_a_judges_pass_over_a_finished_run_starts_from_nothing_and_brings_no_advice(tmp_path):
+    suite, during = write_sums(tmp_path / "suite", 4, kind="open", answer="four"), []
+
+    class Judge:
+        async def generate(self, request):
+            if not during:
+                report_with(client, "these scores may still change")
+                during.append(" ".join(client.get("/runs/run/report").text.split()))
+            return "Score: 1"
+
+    with viewing(run_of(tmp_path, suite, Scripted())) as client:
+        run_of(tmp_path, suite, Scripted(), judges=Judge())
+    assert "0 of 4 rows done" in during[0] and "--judge" not in during[0]
+
+
+def test_a_shards_gallery_counts_only_its_own_cases(tmp_path):
+    run = mfmeval.run(
+        write_sums(tmp_path, 30), "baseline:oracle", shard="1/3", out=tmp_path / "run"
+    )
+    with viewing(run.path) as client:
+        assert f"<h1>{len(run.results)} cases" in client.get("/").text and len(run.results) < 30
+
+
+def test_a_study_is_listed_however_deep_and_what_lies_beside_its_runs_is_not_part_of_it(tmp_path):
+    suite, out = write_sums(tmp_path / "suite", 3), tmp_path / "runs/a/b/sweep"
+    (tmp_path / "s.yaml").write_text(f"suites: {suite}\nmodels: baseline:oracle\n")
+    mfmeval.study(tmp_path / "s.yaml", out=out)
+    mfmeval.run(suite, "baseline:oracle", out=out / "other")
+    with viewing(tmp_path / "runs") as client:
+        cards = re.findall(r'"kind">(\w+)</span> <a href="(.*?)">(.*?)<', client.get("/").text)
+        assert [client.get(address).status for _, address, _ in cards] == [200, 200]
+    assert [(kind, name) for kind, _, name in cards] == [
+        ("Run", "a/b/sweep/other"),
+        ("Study", "a/b/sweep"),
+    ]
 
 
 def test_moved_media_show_again_once_the_suite_is_run_from_its_new_place(tmp_path):

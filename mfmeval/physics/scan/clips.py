@@ -39,7 +39,7 @@ def with_clips(
         spans = [x for x in sorted(set(map(_span, findings))) if not (folder / file(x)).is_file()]
         with suppress(MediaError):
             for span, frames in frames_of(path, spans):
-                write_playable(folder / file(span), frames)
+                write_playable(folder / file(span), frames, span)
     return [replace(finding, clip=clip(finding)) for finding in findings]
 
 

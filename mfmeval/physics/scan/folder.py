@@ -1,14 +1,14 @@
-"""Finds a scan's folder by what its recordings hold, and keeps the reports on other recordings."""
+"""Finds a scan's folder by what its recordings hold, and keeps what earlier scans left there."""
 
 import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass
-from itertools import count
+from itertools import chain, count
 from pathlib import Path
 
 from mfmeval.core.errors import MediaError, MfmevalError, log
-from mfmeval.engine.folder import RUNS, holds_run
+from mfmeval.engine.folder import RUNS
 from mfmeval.media.files import digest_of
 from mfmeval.physics.taxonomy import slug
 from mfmeval.store.records import RunInfo
@@ -42,9 +42,13 @@ class Source:
 
 @dataclass(frozen=True, slots=True)
 class LastScan:
-    """Both are empty for a scan by the first release."""
+    """All of it is empty for a scan by the first release."""
 
     sources: Sequence[Source] = ()
+    asked: str = ""
+    """The hash of the model and of all else that decides its verdicts."""
+    seen: Sequence[str] = ()
+    """The digests of all recordings that the folder has been used for."""
     outcome: str | None = None
     """None until its reports are written."""
 
@@ -54,8 +58,8 @@ def is_scan(store: RunStore) -> bool:
 
 
 def last_scan(store: RunStore) -> LastScan:
-    noted = store.noted(_NOTE) or {"sources": (), "outcome": None}
-    return LastScan([Source(**one) for one in noted["sources"]], noted["outcome"])
+    noted = store.noted(_NOTE) or {"sources": ()}
+    return LastScan(**noted | {"sources": [Source(**one) for one in noted["sources"]]})
 
 
 def note_scan(store: RunStore, scan: LastScan) -> None:
@@ -65,39 +69,54 @@ def note_scan(store: RunStore, scan: LastScan) -> None:
 def default_folder(sources: Sequence[Source]) -> Path:
     """Named after the first recording. Another one of that name gets a number."""
     name = f"scan-{slug(Path(sources[0].name).stem)[:60] or 'input'}"
-    numbered = (RUNS / f"{name}-{number}" for number in count(2))
     known = [RUNS / name, *sorted(RUNS.glob(f"{name}-[0-9]*"))]
-    held = {path: _sources_in(path) for path in known if holds_run(path)}
+    held = {path: _last_in(path).sources for path in known}
     for part in ("place", "digest"):
         own = {getattr(one, part) for one in sources} - {None}
         for path, earlier in held.items():
             if own & {getattr(one, part) for one in earlier}:
                 return path
-    if not held.get(RUNS / name):
+    if not held[RUNS / name]:
         return RUNS / name
-    free = next(path for path in numbered if not path.exists())
+    free = next(path for n in count(2) if not (path := RUNS / f"{name}-{n}").exists())
     log.warning("%s is the scan of another recording, so this one goes to %s.", RUNS / name, free)
     return free
 
 
-def _sources_in(folder: Path) -> Sequence[Source]:
+def _last_in(folder: Path) -> LastScan:
     with suppress(MfmevalError), open_run(folder) as store:
-        return last_scan(store).sources
-    return ()
+        return last_scan(store)
+    return LastScan()
 
 
-def keep_other_reports(store: RunStore, sources: Sequence[Source]) -> None:
-    """Those in the folder get a number, unless they are on recordings that are scanned again."""
-    earlier = last_scan(store).sources
-    reports = [x for x in (store.path / PAGE_FILE, store.path / FINDINGS_FILE) if x.is_file()]
-    again = {one.digest for one in sources if one.digest}
-    if not reports or (earlier and all(one.digest in again for one in earlier)):
-        return
-    names = ([x.with_stem(f"{x.stem}-{number}") for x in reports] for number in count(1))
-    kept = next(own for own in names if not any(map(Path.exists, own)))
-    for report, name in zip(reports, kept, strict=True):
-        report.rename(name)
-    log.warning(
-        "The last scan in %s may have been of other video. Its reports are kept as %s.",
-        *(store.path, listed([path.name for path in kept])),
-    )
+def begin_scan(store: RunStore, sources: Sequence[Source], asked: str, *, share: bool) -> LastScan:
+    """With `share`, it gets the replies that other default folders hold for its recordings."""
+    last, own = last_scan(store), {one.digest for one in sources if one.digest}
+    if last.asked != asked or not all(one.digest in own for one in last.sources):
+        _keep_reports(store.path)
+    if share and (new := own.difference(last.seen)):
+        for other in RUNS.glob("scan-*"):
+            if other != store.path and new.intersection(_last_in(other).seen):
+                _copy_replies(other, store)
+    note_scan(store, begun := LastScan(sources, asked, sorted(own.union(last.seen))))
+    return begun
+
+
+def _keep_reports(folder: Path) -> None:
+    if reports := [x for x in (folder / PAGE_FILE, folder / FINDINGS_FILE) if x.is_file()]:
+        names = ([x.with_stem(f"{x.stem}-{number}") for x in reports] for number in count(1))
+        kept = next(own for own in names if not any(map(Path.exists, own)))
+        for report, name in zip(reports, kept, strict=True):
+            report.rename(name)
+        log.warning(
+            "The last scan in %s may have had other video or settings. Its reports are kept as %s.",
+            *(folder, listed([path.name for path in kept])),
+        )
+
+
+def _copy_replies(source: Path, store: RunStore) -> None:
+    """Their cost stays with the folder that paid it."""
+    with open_run(source) as other:
+        rows = other.database.chunks("SELECT key, reply, request FROM calls")
+        sql = "INSERT OR IGNORE INTO calls (key, reply, request) VALUES (?, ?, ?)"
+        store.database.write_many(sql, chain.from_iterable(rows))

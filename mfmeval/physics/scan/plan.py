@@ -6,10 +6,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from mfmeval.core.errors import InputError, Problems
+from mfmeval.core.hashing import digest
 from mfmeval.engine.calls.pricing import unpriced
 from mfmeval.engine.calls.request_key import CallSettings
 from mfmeval.files.paths import user_path
 from mfmeval.files.text import read_text
+from mfmeval.media.folders import PICTURE_SUFFIXES
 from mfmeval.media.stream import without_secrets
 from mfmeval.models.loading import load_model
 from mfmeval.physics.labels import VIDEO_SUFFIXES
@@ -36,6 +38,13 @@ class ScanPlan:
     intended: str | None
     out: Path
     options: ScanOptions
+
+    @property
+    def identity(self) -> str:
+        """Of all that decides a window's verdict, apart from its frames."""
+        asked = self.prompt.identity, self.intended, self.taxonomy.as_context()
+        cut = self.options.window, self.options.skip_still
+        return digest(self.settings.model.identity, *asked, *cut)
 
 
 def plan_scan(videos: Sequence[str | Path], options: ScanOptions) -> ScanPlan:
@@ -89,6 +98,9 @@ def _sources(videos: list[str]) -> dict[str, str]:
         else:
             inside = sorted(Path(video).glob("[!.]*")) if os.path.isdir(video) else []
             files = [str(file) for file in inside if file.suffix.lower() in VIDEO_SUFFIXES]
+            has_frames = any(file.suffix.lower() in PICTURE_SUFFIXES for file in inside)
+            if os.path.isdir(video) and not (files or has_frames):
+                missing.append(f"{video} holds no videos or frames. Its subfolders are not read.")
             sources |= {os.path.normpath(file): file for file in files or [video]}
     if missing or not sources:
         raise InputError(missing or "name at least one video.")

@@ -25,7 +25,7 @@ from mfmeval.physics.scan.findings import (
     Recording,
     Scan,
 )
-from mfmeval.physics.scan.folder import INFO, LastScan, keep_other_reports, note_scan
+from mfmeval.physics.scan.folder import INFO, begin_scan, note_scan
 from mfmeval.physics.scan.plan import ScanPlan
 from mfmeval.physics.scan.reports import write_reports
 from mfmeval.physics.scan.windows import Window, in_thread, is_still, windows
@@ -60,8 +60,7 @@ def scan(plan: ScanPlan, watcher: Watcher = lambda *_: None) -> Scan:
             raise InputError(f"{plan.out} holds a run of a suite. Choose another --out.")
         settings = {"model": plan.settings.model.settings, "prompt": plan.prompt.settings}
         store.begin(INFO, settings | {"window": plan.options.window})
-        keep_other_reports(store, plan.recordings)
-        note_scan(store, LastScan(plan.recordings))
+        begun = begin_scan(store, plan.recordings, plan.identity, share=not plan.options.out)
         gateway = Gateway(store, library, Clients(plan.options))
         scanner, interrupted = _Scanner(plan, gateway, library, watcher), False
         try:
@@ -84,7 +83,7 @@ def scan(plan: ScanPlan, watcher: Watcher = lambda *_: None) -> Scan:
             interrupted=interrupted,
         )
         write_reports(done)
-        note_scan(store, LastScan(plan.recordings, done.outcome))
+        note_scan(store, replace(begun, outcome=done.outcome))
     return done
 
 
