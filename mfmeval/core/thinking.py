@@ -46,6 +46,8 @@ _MARKER = re.compile(rf"(?P<opens>{_OPENS})|{_CLOSES}")
 _HEADING = r"Here(?:'s| is) my thought process:|Here are my reasoning steps:|thought\n"
 _HEADED = re.compile(_HEADING)
 _HEADING_OF_ANSWER = re.compile(r"Here(?:'s| is) my response:")
+_COLOUR_CODE = re.compile(r"\x1b\[[0-9;:]{0,40}[mK]")
+"""As a reply has them that was captured from a terminal."""
 _LEFT_OPEN = re.compile(rf"(?:{_OPENS}|{_HEADING})\s*+\Z")
 # Where the chat template opens the thinking, only its manner shows that it is thinking.
 _DELIBERATES = re.compile(
@@ -97,7 +99,8 @@ def find_said(reply: str, *, cut_off: bool = False) -> Said:
             start = wrapper.end()
         if wrapper := _AFTER_ANSWER.search(text, max(start, end - _REACH), end):
             end = wrapper.start()
-    return Said(text[start:end].strip(), len(reply) - len(text) + start, unfinished)
+    said = _COLOUR_CODE.sub("", text[start:end]) if "\x1b" in text else text[start:end]
+    return Said(said.strip(), len(reply) - len(text) + start, unfinished)
 
 
 def has_marker(reply: str) -> bool:

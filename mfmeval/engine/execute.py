@@ -12,7 +12,6 @@ from mfmeval.engine.progress import Progress
 from mfmeval.engine.race import Race, Referee
 from mfmeval.engine.work import RunStats, Work, all_or_none
 from mfmeval.models.loading import LoadedModel
-from mfmeval.store.progress import COMMAND
 from mfmeval.store.writer import open_writer
 
 __all__ = ["RunStats", "execute", "execute_all"]
@@ -106,8 +105,7 @@ async def _tick(works: Sequence[Work], progress: Progress) -> None:
 
 def _concluded(work: Work, clients: Clients) -> RunStats:
     stats = work.stats
-    work.store.flush()
-    work.store.note(COMMAND, None)
+    work.close()
     stats.total_cost, _ = work.store.costs()
     stats.stopped = clients.stop.reason
     stats.missing_verdicts = work.judges.missing_verdicts

@@ -2,6 +2,7 @@
 
 import sys
 import time
+from collections import Counter
 from contextlib import suppress
 from datetime import timedelta
 from typing import TYPE_CHECKING, Self
@@ -17,9 +18,8 @@ _QUIET_SECONDS = 15.0
 
 class Progress:
     def __init__(self, *, shown: bool) -> None:
-        self.done = 0
-        self.failed = 0
-        self.total = 0
+        self.rows = Counter[str]()
+        """The `total`, those `done` and those `failed`."""
         self._gateways: list[Gateway] = []
         self._shown = shown
         self._bar: Bar | None = None
@@ -43,19 +43,18 @@ class Progress:
         if self._bar:
             self._bar.stop()
 
-    def add(self, rows: int, gateway: Gateway) -> None:
-        self.total += rows
+    def add(self, gateway: Gateway) -> None:
         self._gateways.append(gateway)
 
     def show(self) -> None:
-        now = time.monotonic()
+        now, done = time.monotonic(), self.rows["done"]
         # Rows that replay from the store say nothing about the pace.
         if not any(gateway.ledger.bill.calls for gateway in self._gateways):
-            self._start = (self._start[0], self.done)
+            self._start = (self._start[0], done)
         if self._bar:
             task = self._bar.task_ids[0]
             self._bar.update(
-                task, total=self.total, completed=self.done, description=self._line(now)
+                task, total=self.rows["total"], completed=done, description=self._line(now)
             )
             self._bar.refresh()
         elif self._shown and now - self._printed >= _QUIET_SECONDS * (20 if self._batches else 1):
@@ -68,18 +67,18 @@ class Progress:
         return sum(gateway.running_batches for gateway in self._gateways)
 
     def _line(self, now: float) -> str:
-        began, replayed = self._start
-        facts = [f"{self.done:,}/{self.total:,} rows"]
+        (began, replayed), done, total = self._start, self.rows["done"], self.rows["total"]
+        facts = [f"{done:,}/{total:,} rows"]
         if batches := self._batches:
             facts.append(f"waiting for {batches} batch{'es' * (batches > 1)}")
-        elif self.done > replayed:
-            left = (now - began) / (self.done - replayed) * (self.total - self.done)
+        elif done > replayed:
+            left = (now - began) / (done - replayed) * (total - done)
             facts.append(f"ETA {timedelta(seconds=round(left))}")
         spent = sum((gateway.ledger.bill.charge for gateway in self._gateways), Charge())
         counts = {
             "tokens": (spent.input_tokens or 0) + (spent.output_tokens or 0),
             "retries": self._gateways[0].clients.retries,
-            "failed": self.failed,
+            "failed": self.rows["failed"],
         }
         facts += [f"{number:,} {noun}" for noun, number in counts.items() if number]
         if spent.cost is not None:

@@ -19,6 +19,7 @@ from mfmeval.engine.judging import Judges, Pending, register_judge_models, store
 from mfmeval.engine.opening import store_cases, store_command
 from mfmeval.engine.plan import Plan
 from mfmeval.engine.progress import Progress
+from mfmeval.engine.settled import Settled
 from mfmeval.engine.sources import Answered, Meter, NoRecordedReply, Source
 from mfmeval.models.loading import LoadedModel
 from mfmeval.store.progress import COMMAND
@@ -98,6 +99,7 @@ class Work:
         self.variants: dict[Source, tuple[int, int]]
         self.result_ids: dict[Source, list[int]]
         """In the order of the plan's cases."""
+        self.settled: Settled
         self.stats: RunStats
 
     def open(self) -> None:
@@ -113,9 +115,11 @@ class Work:
         self.judges = Judges(plan, store, self.gateway, judge_rows, rubric_rows)
         self.result_ids = {s: store.reserve(*variants[s], s.repeat, case_rows) for s in variants}
         store.forget_completed_drops()
+        self.settled = Settled(plan, store, variants)
+        self.settled.begin()
         own = [result_id for reserved in self.result_ids.values() for result_id in reserved]
-        self._progress.add(len(own), self.gateway)
-        self._tally["rows"] = len(own)
+        self._progress.add(self.gateway)
+        self._count("total", len(own))
         store.await_again(own)
         self.save()
         self.stats = RunStats(
@@ -132,15 +136,24 @@ class Work:
     def save(self) -> None:
         """Store the rows that are ready, and how far the command is."""
         self.store.flush()
-        if (tally := [self._tally[key] for key in ("rows", "done", "failed")]) != self._noted:
+        if (tally := [self._tally[key] for key in ("total", "done", "failed")]) != self._noted:
             self.store.note(COMMAND, tally)
             self._noted = tally
+
+    def close(self) -> None:
+        """When the command has done all that it will."""
+        self.store.flush()
+        self.settled.end()
+        self.store.note(COMMAND, None)
+
+    def _count(self, what: str, rows: int = 1) -> None:
+        self._tally[what] += rows
+        self._progress.rows[what] += rows
 
     def leave_out(self, unanswered: Sequence[int], deleted: Collection[int]) -> None:
         """These rows will not be filled, and some of them are gone from the store."""
         assert self.stats.race is not None
-        self._progress.total -= len(unanswered)
-        self._tally["rows"] -= len(unanswered)
+        self._count("total", -len(unanswered))
         self.stats.race.saved += len(deleted)
         self.stats.result_ids = [row for row in self.stats.result_ids if row not in deleted]
 
@@ -152,26 +165,38 @@ class Work:
         sources = [source for source in self.sources if whom(source.model)]
         models = list({id(s.model): s.model for s in sources if s.model}.values())
         cases = self.plan.cases
-        clips = {at: {v.digest for v in cases[at].visuals if v.is_video} for at in self.positions}
-        rows_left = Counter(clip for at in self.positions for clip in clips[at] for _ in sources)
+
+        def due() -> Iterator[tuple[int, Source]]:
+            for at, source in product(self.positions, sources):
+                if not self.settled.holds(source, self.result_ids[source][at]):
+                    yield at, source
+
+        def clips_of(position: int) -> set[str]:
+            return {visual.digest for visual in cases[position].visuals if visual.is_video}
+
+        rows_left, count = (
+            Counter(x for at, _ in due() for x in clips_of(at)),
+            sum(1 for _ in due()),
+        )
+        self._count("done", len(self.positions) * len(sources) - count)
 
         async def fill(row: tuple[int, Source]) -> None:
             position, source = row
             planned, result_id = cases[position], self.result_ids[source][position]
             outcome = await self._outcome(planned, source, result_id)
             if not isinstance(outcome, Pending):
-                self._finish(result_id, planned, outcome)
+                if self._finish(result_id, planned, outcome):
+                    self.settled.add(source, planned, result_id)
             elif postpone:
                 self.postponed.append((result_id, outcome))
             else:
                 await self._judge(result_id, outcome, lambda _: True)
-            rows_left.subtract(clips[position])
-            for model in models if clips[position] else ():
-                done = [clip for clip in clips[position] if not rows_left[clip]]
+            rows_left.subtract(clips := clips_of(position))
+            for model in models if clips else ():
+                done = [clip for clip in clips if not rows_left[clip]]
                 await self.gateway.release_clips(model, done)
 
-        count, judges = len(self.positions) * len(sources), [] if postpone else self.plan.judges
-        await self._each(product(self.positions, sources), fill, count, models, judges)
+        await self._each(due(), fill, count, models, [] if postpone else self.plan.judges)
 
     async def judge(self, whom: Callable[[LoadedModel], bool]) -> None:
         """Put the postponed rows to some of the judges."""
@@ -212,14 +237,18 @@ class Work:
         if outcome is not None:
             self._finish(result_id, pending.submission.planned, outcome)
 
-    def _finish(self, result_id: int, planned: PlannedCase, outcome: Outcome) -> None:
-        self.stats.changed += self.store.put_outcome(result_id, outcome)
-        self._progress.done += 1
-        self._tally["done"] += 1
+    def _finish(self, result_id: int, planned: PlannedCase, outcome: Outcome) -> bool:
+        """Returns whether the row is without an error."""
+        try:
+            self.stats.changed += self.store.put_outcome(result_id, outcome)
+        except (TypeError, ValueError, RecursionError) as error:  # a value that is not JSON
+            charge = Charge(outcome.input_tokens, outcome.output_tokens, outcome.cost)
+            return self._finish(result_id, planned, _failed(error, Meter(charge)))
+        self._count("done")
         if outcome.error is not None:
-            self._progress.failed += 1
-            self._tally["failed"] += 1
+            self._count("failed")
             self.stats.count_error(planned.case.id, outcome.error)
+        return outcome.error is None
 
     async def _outcome(
         self, planned: PlannedCase, source: Source, result_id: int
@@ -228,7 +257,6 @@ class Work:
         try:
             answered = await self._answer(planned, source, result_id, meter)
             outcome = grade_by_rules(planned, answered, meter.charge, self.plan.scorer)
-            dumps([outcome.answer, outcome.metrics, outcome.details])  # or it cannot be stored
             self.store.put_images(answered.attempt.ending)
             earlier = self.store.earlier_row(result_id)
             if earlier and earlier.holds(outcome):
@@ -236,7 +264,10 @@ class Work:
                 outcome = replace(outcome, item=earlier.item, asked_item=earlier.asked_item)
             else:
                 earlier = None
-            return self.judges.review(source, planned, answered.attempt, outcome, earlier)
+            reviewed = self.judges.review(source, planned, answered.attempt, outcome, earlier)
+            if isinstance(reviewed, Pending):  # no verdict is bought for what cannot be stored
+                dumps([outcome.answer, outcome.metrics, outcome.details])
+            return reviewed
         except Exception as error:
             return _failed(error, meter)
 

@@ -10,7 +10,7 @@ from mfmeval.core.errors import InputError
 from mfmeval.core.hashing import digest
 from mfmeval.core.results import same_content
 from mfmeval.store.database import Database
-from mfmeval.store.progress import COMMAND
+from mfmeval.store.progress import COMMAND, SETTLED
 from mfmeval.store.snapshot import NamedTable, Snapshot
 from mfmeval.store.writer import open_writer
 
@@ -63,7 +63,7 @@ class Draft:
             with _attached(self.database, part.store.database.path):
                 for table in _LATEST:
                     self._copy(table, clash="REPLACE")
-        self.database.query("DELETE FROM meta WHERE key = ?", [COMMAND])
+        self.database.query("DELETE FROM meta WHERE key IN (?, ?)", [COMMAND, SETTLED])
         for table, own in names.items():
             sql = f"UPDATE {table} SET name = ?2 WHERE identity = ?1"
             self.database.write_many(sql, own.items())

@@ -9,6 +9,8 @@ from mfmeval.store.run_store import RunStore
 
 COMMAND = "command"
 """Notes the rows of a command, those done and those failed. It is emptied when the command ends."""
+SETTLED = "settled"
+"""Notes the rows that a command need not fill again, by their numbers in this store."""
 
 
 @dataclass(frozen=True, slots=True)

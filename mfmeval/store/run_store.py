@@ -380,6 +380,9 @@ class RunStore:
             (SELECT max(id) FROM labels GROUP BY rater, item, rubric) ORDER BY id""",
         )
 
+    def has_verdicts(self) -> bool:
+        return bool(self.database.query("SELECT 1 FROM verdicts LIMIT 1"))
+
     def has_labels(self) -> bool:
         return bool(self.database.query("SELECT 1 FROM labels LIMIT 1"))
 
