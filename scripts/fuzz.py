@@ -48,9 +48,9 @@ PLANS = [
 MAPPINGS = [
     "question=query,choices=opts,answer=gt,answer_base=0",
     "question=query,choices=a+b,answer=gt,answer_base=1,id=_row,group=level,tags.part=level",
-    "question=meta.text,answer=says,kind=open,encoding=utf-8,ignore=o*,context=meta+gt",
-    "question=query,answer=a,tolerance=0.5,\"filter=level == 'easy' and gt | float > 0\"",
-    'answer=b,"question={{ query | upper }} ({{ meta.scene }}, {{ opts | join(level) }})"',
+    "question=level,answer=says,kind=open,encoding=utf-8,ignore=o*,context=meta+gt",
+    'question=query,answer=a,kind=open,filter="level | length > 2 and gt | float > 0"',
+    'answer=b,ignore=*,question="{{ query | upper }} ({{ meta.scene }}, {{ opts | join(level) }})"',
 ]
 ROW = {"key": 1, "query": "Which? A. x B. y", "opts": ["x", "y"], "gt": 1, "a": "x", "b": "y"}
 ROW |= {"level": "easy", "says": ["x"], "meta": {"text": "Which?", "scene": "s"}}

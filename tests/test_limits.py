@@ -6,6 +6,7 @@ import sys
 
 import pytest
 
+import mfmeval
 from tests.support.sums import write_sums
 
 PROGRAM = """
@@ -48,3 +49,17 @@ def test_each_refusal_names_its_file_and_its_limit(tmp_path):
     assert done.returncode == 0, done.stderr
     for line, (name, (_, limit)) in zip(done.stdout.splitlines(), TOO_MUCH.items(), strict=True):
         assert name in line and limit in line and len(line) < 500, line[:500]
+
+
+def test_a_suites_name_that_no_path_can_have_is_not_taken_for_a_pattern():
+    with pytest.raises(mfmeval.InputError, match="no such file"):
+        mfmeval.load_suite("[" * 200_000)
+
+
+@pytest.mark.parametrize(
+    ("template", "message"),
+    [("{{ a }}" * 2000, "10,000 characters"), ("{{ %s }}" % ("9" * 5000), "too long")],
+)
+def test_a_mappings_template_has_limits(tmp_path, template, message):
+    with pytest.raises(mfmeval.InputError, match=message):
+        mfmeval.load_suite(f'{write_sums(tmp_path)},question="{template}"')

@@ -26,6 +26,7 @@ from mfmeval.scoring.suite_metrics import SuiteMetric
 from mfmeval.stats import intervals
 from mfmeval.stats.bootstrap import one_thread
 from mfmeval.stats.intervals import Bounds
+from mfmeval.store import progress
 from mfmeval.store.run_store import RunStore
 
 PARTIAL = "partial, because a race stopped this variant early"
@@ -164,7 +165,7 @@ def summarize(
         tags = {info.section: primary} | {k: v for k, v in tags.items() if k != info.section}
     outdated, benchmark = store.outdated(), metrics.benchmark_of(info)
     by_variant = {str(name): own for name, own in rows.groupby("variant", sort=False)}
-    waiting = rows["variant"][store.waiting(rows)].value_counts().to_dict()
+    waiting = rows["variant"][progress.waiting(store, rows)].value_counts().to_dict()
     variants = tuple(
         replace(
             _variant(own, chosen, primary.name, tags, outdated.get(name, 0)),

@@ -23,6 +23,7 @@ from mfmeval.core.metric import Metric
 from mfmeval.core.results import COLUMNS, same_content
 from mfmeval.files.paths import user_path
 from mfmeval.scoring.metric_spec import MetricSpec, read_specs
+from mfmeval.store import progress
 from mfmeval.store.records import Grading, Variant
 from mfmeval.store.run_store import FILE_NAME, RunStore, open_run
 
@@ -171,7 +172,7 @@ def _read_suite(
         by_variant = {str(key): own for key, own in rows.groupby("variant", sort=False)}
         conditions = read_conditions(store, by_variant)
         labels = read_labels(store, chosen, raters)
-        waiting = rows["variant"][store.waiting(rows)].value_counts().to_dict()
+        waiting = rows["variant"][progress.waiting(store, rows)].value_counts().to_dict()
         sides += [
             VariantRows(
                 *(key, store.path, own, chosen, _settings(variants[key], gradings[key], own)),

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 from mfmeval.core.case import Answer
+from mfmeval.core.fingerprint import ADDED
 from mfmeval.core.request import Image, Reply, Request, Visual
 
 COMBINED = "combined"
@@ -70,7 +71,7 @@ class Attempt:
     """JSON values for the checker and the viewer."""
     also: tuple[Answer, ...] = ()
     """Answers to the same question posed in other ways. All must be right for a point."""
-    ending: tuple[Image, ...] = ()
+    ending: tuple[Image, ...] = field(default=(), metadata=ADDED)
     """Pictures of what its last action led to, which no request holds. The viewer shows them."""
 
 

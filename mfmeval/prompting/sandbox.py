@@ -7,7 +7,7 @@ from contextvars import ContextVar
 from functools import cache
 from typing import Any
 
-from jinja2 import StrictUndefined, Template, Undefined, nodes
+from jinja2 import StrictUndefined, Template, TemplateSyntaxError, Undefined, nodes
 from jinja2.exceptions import SecurityError
 from jinja2.runtime import Context
 from jinja2.sandbox import ImmutableSandboxedEnvironment
@@ -107,7 +107,10 @@ def _environment() -> _Environment:
 
 
 def compile_template(body: str) -> Template:
-    return _environment().from_string(_Guards().visit(_environment().parse(body)))
+    try:
+        return _environment().from_string(_Guards().visit(_environment().parse(body)))
+    except ValueError:  # Python converts no more than some thousand digits
+        raise TemplateSyntaxError("a number in it is too long", 1) from None
 
 
 def compile_expression(source: str) -> Template:

@@ -24,6 +24,7 @@ from mfmeval.report.failures import Failure, sample_failures
 from mfmeval.report.kinds import kind_sections
 from mfmeval.report.layout import templates
 from mfmeval.report.sections import model_labels, relabelled, table
+from mfmeval.store import progress
 from mfmeval.store.run_store import RunStore, now
 from mfmeval.text.numbers import Notes, count, listed, shorten
 
@@ -158,7 +159,7 @@ def _judges(store: RunStore) -> Section | None:
 
 
 def _errors(store: RunStore, rows: pd.DataFrame) -> list[Table]:
-    ids = rows["result_id"][rows["status"].isin(INCOMPLETE) & ~store.waiting(rows)]
+    ids = rows["result_id"][rows["status"].isin(INCOMPLETE) & ~progress.waiting(store, rows)]
     if ids.empty:
         return []
     failed = store.results(result_ids=ids, columns=["case_id", "status", "error"])

@@ -9,6 +9,7 @@ import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from mfmeval.store.database import Database
 from mfmeval.store.records import storable
 
 _SHORTEST = 400
@@ -49,6 +50,18 @@ def whole(document: dict[str, Any], stored: Callable[[str], dict[str, Any]]) -> 
         text = "".join(x if isinstance(x, str) else text[x[0] : x[1]] for x in one["pieces"])
     rest = {k: v for k, v in document.items() if k not in ("like", "pieces")}
     return rest | {"messages": json.loads(text)}
+
+
+def read_whole(
+    database: Database, document: dict[str, Any], known: Mapping[str, Any]
+) -> dict[str, Any]:
+    """`known` has the requests that were read already, by their keys."""
+
+    def stored(key: str) -> Any:
+        sql = "SELECT request FROM calls WHERE key = ?"
+        return known.get(key) or json.loads(database.query(sql, [key])[0][0])
+
+    return whole(document, stored)
 
 
 def _text(messages: object) -> str:

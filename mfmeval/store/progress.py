@@ -2,10 +2,14 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
-from mfmeval.core.results import NOT_ASKED
+from mfmeval.core.results import NOT_ASKED, Status
 from mfmeval.files.lock import is_locked
 from mfmeval.store.run_store import RunStore
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 COMMAND = "command"
 """Notes the rows of a command, those done and those failed. It is emptied when the command ends."""
@@ -46,6 +50,15 @@ def read_progress(store: RunStore) -> Progress:
         GROUP BY error ORDER BY count(*) DESC LIMIT 1"""
     reasons = store.database.query(commonest, [NOT_ASKED]) if failed and not running else ()
     return Progress(running, rows, done, failed, calls, cost, reasons[0][0] if reasons else "")
+
+
+def waiting(store: RunStore, rows: "pd.DataFrame") -> "pd.Series[bool]":
+    """Which of these rows had no outcome when they were read. They may have one by now."""
+    if not (unfinished := rows["status"] == Status.ERROR).any():
+        return unfinished
+    sql = f"SELECT id FROM results WHERE status = '{Status.ERROR}' AND error IS NOT ?"
+    failed = [result_id for (result_id,) in store.database.query(sql, [NOT_ASKED])]
+    return unfinished & ~rows["result_id"].isin(failed)
 
 
 def together(parts: Iterable[Progress]) -> Progress:

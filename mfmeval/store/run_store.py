@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import cached_property
@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 from mfmeval.core.case import Case, Media
 from mfmeval.core.errors import InputError
 from mfmeval.core.request import Image, Reply, Visual
-from mfmeval.core.results import COLUMNS, NOT_ASKED, Status
+from mfmeval.core.results import COLUMNS, Status
 from mfmeval.files.paths import user_path
 from mfmeval.media.library import FileRecord
 from mfmeval.store import deltas
@@ -263,22 +263,9 @@ class RunStore:
         )
         calls, known = [], dict[str, Any]()
         for key, request, reply, cost in rows:
-            known[key] = self.whole_request(json.loads(request), known)
+            known[key] = deltas.read_whole(self.database, json.loads(request), known)
             calls.append(call_from_json(known[key], Reply(**json.loads(reply)), cost, self.image))
         return calls
-
-    def whole_request(
-        self, document: dict[str, Any], known: Mapping[str, Any] | None = None
-    ) -> dict[str, Any]:
-        """It may be stored as its changes from another. `known` has some of those, by key."""
-
-        def stored(key: str) -> Any:
-            if known and key in known:
-                return known[key]
-            [(request,)] = self.database.query("SELECT request FROM calls WHERE key = ?", [key])
-            return json.loads(request)
-
-        return deltas.whole(document, stored)
 
     def reply(self, key: str) -> tuple[Reply, float | None] | None:
         """A stored reply with its cost."""
@@ -311,14 +298,6 @@ class RunStore:
         """How many rows have failed for each reason."""
         sql = "SELECT error, count(*) FROM results WHERE error IS NOT NULL GROUP BY error"
         return dict(self.database.query(sql))
-
-    def waiting(self, rows: "pd.DataFrame") -> "pd.Series[bool]":
-        """Which of these rows had no outcome when they were read. They may have one by now."""
-        if not (unfinished := rows["status"] == Status.ERROR).any():
-            return unfinished
-        sql = f"SELECT id FROM results WHERE status = '{Status.ERROR}' AND error IS NOT ?"
-        failed = self.database.query(sql, [NOT_ASKED])
-        return unfinished & ~rows["result_id"].isin([result_id for (result_id,) in failed])
 
     def noted(self, key: str) -> Any:
         """What `note` has stored for the viewer, or None."""

@@ -25,7 +25,7 @@ from mfmeval.suites.suite_file import (
     suite_file_in,
 )
 from mfmeval.suites.table_cases import Loaded, read_cases
-from mfmeval.text.spec import format_spec
+from mfmeval.text.spec import LONGEST_PATH, format_spec
 
 PYTHON_SOURCE = "rows from Python"
 
@@ -77,7 +77,8 @@ def of_path(name: str, options: Mapping[str, Any], written: str, needs_media: bo
             )
         with encoded_as(options.get("encoding"), folder, name):
             return _suite(settings, folder, files, request, folder.name, folder)
-    if not (glob.has_magic(name) and (found := sorted(glob.glob(str(path.absolute()))))):
+    is_pattern = len(name) <= LONGEST_PATH and glob.has_magic(name)  # a long one would take minutes
+    if not (is_pattern and (found := sorted(glob.glob(str(path.absolute()))))):
         raise InputError(f"{path}: no such file or folder.")
     folder = Path(os.path.commonpath([os.path.dirname(file) for file in found]))
     files = data_files.by_patterns(folder, [str(path.absolute())], request.layouts(SuiteFile())[0])

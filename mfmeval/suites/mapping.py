@@ -15,6 +15,8 @@ from mfmeval.suites.schema import OBJECTS
 ROW, FOLDER, EACH = "_row", "_folder", "_each"
 """Columns that a table gains: a row's number from 0, its file's folder, and its item of `each`."""
 
+MAX_TEMPLATE = 10_000
+
 Row: TypeAlias = Mapping[str, Any]
 
 _SOLE_EXPRESSION = re.compile(r"\{\{((?:(?!\{\{|\{%).)*)\}\}", re.DOTALL)
@@ -32,6 +34,8 @@ class Template:
     """A lone `{{ expression }}` gives its value, which may be a list. Any other gives a text."""
 
     def __init__(self, field: str, source: str) -> None:
+        if len(source) > MAX_TEMPLATE:
+            raise InputError(f"the template of {field} is over {MAX_TEMPLATE:,} characters.")
         self._field = field
         sole = _SOLE_EXPRESSION.fullmatch(source.strip())
         self.is_sole = sole is not None

@@ -18,7 +18,7 @@ T = TypeVar("T")
 
 _KEY = re.compile(r",\s{0,8}([A-Za-z_][\w-]{0,63})(\.[^\s,=]{1,64})?=")
 _VALUE = re.compile(r""""([^"]*)"(?=,|\Z)|'([^']*)'(?=,|\Z)|([^,]*)""")
-_LONGEST_PATH = 4096
+LONGEST_PATH = 4096
 _TRUTH = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 _EXPECTED = {bool: "true or false", int: "a whole number", float: "a number"}
 
@@ -27,7 +27,7 @@ def parse_spec(
     spec: str, exists: Callable[[str], bool] = lambda name: False
 ) -> tuple[str, dict[str, str]]:
     """Split off the options. The name is the longest that `exists`, else ends at the first key."""
-    ends = [*(key.start() for key in _KEY.finditer(spec, 0, _LONGEST_PATH)), len(spec)]
+    ends = [*(key.start() for key in _KEY.finditer(spec, 0, LONGEST_PATH)), len(spec)]
     found = next((end for end in reversed(ends) if exists(spec[:end])), None)
     position = found or ends[0]
     name, options = spec[:found] if found else spec[:position].strip(), {}

@@ -26,7 +26,7 @@ class Counting:
 
 
 @pytest.mark.parametrize(("pictures", "most"), [(0.5, 1), (3.5, 3), (1000, 16)])
-def test_no_more_are_in_flight_than_fit(tmp_path, monkeypatch, pictures, most):
+def test_no_more_are_in_flight_than_fit(tmp_path, monkeypatch, caplog, pictures, most):
     noise = np.random.default_rng(0).integers(0, 256, (64, 64, 3), np.uint8)
     Image.fromarray(noise).save(tmp_path / "a.jpg")
     size = (tmp_path / "a.jpg").stat().st_size
@@ -35,3 +35,4 @@ def test_no_more_are_in_flight_than_fit(tmp_path, monkeypatch, pictures, most):
     rows = [{"question": f"Is it {n}?", "answer": "yes", "media": ["a.jpg"]} for n in range(20)]
     run = mfmeval.run(write_cases(tmp_path, rows), model := Counting(), out=tmp_path / "run")
     assert run.complete and model.most == most
+    assert caplog.text.count(f"only about {most} are sent at once") == (most < 16)

@@ -19,6 +19,7 @@ from mfmeval.engine.calls.observations import Observer
 from mfmeval.engine.calls.request_key import KeyedRequest
 from mfmeval.engine.calls.retry import RetryingClient, StopSignal, backoff, fit_to_store
 from mfmeval.store.batches import BatchedRequest, BatchRecords, OpenBatch
+from mfmeval.store.deltas import read_whole
 from mfmeval.store.records import Charge, call_from_json
 from mfmeval.store.writer import RunWriter
 from mfmeval.text.numbers import count
@@ -194,5 +195,5 @@ class Collector:
             self.client.charge(reply, cost)
 
     def _request(self, line: BatchedRequest) -> Request:
-        document = self.store.whole_request(line.document)
+        document = read_whole(self.store.database, line.document, {})
         return call_from_json(document, Reply(""), None, self.store.image).request

@@ -147,7 +147,8 @@ class Gateway:
         self._clips_in_flight.update(clips)
         try:
             decode = partial(settings.with_pixels, keyed.request, self._library)
-            async with client.open, self.clients.room.holding(decode) as request:
+            slots = self.clients.slots(settings.model)
+            async with client.open, self.clients.room.holding(decode, slots) as request:
                 kind = self._store.path, settings.kind_of(keyed)  # a study's runs share a budget
                 billed = partial(self._billed, keyed.key, settings.judging)
                 reply, cost = await client.send(request, billed, kind)

@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 
+from mfmeval.core.errors import log
 from mfmeval.core.request import Request
 
 MAX_BYTES = 80 * 2**20
@@ -17,15 +18,18 @@ class Room:
     """A request's size is known only once it is decoded. Until then it counts as a recent one."""
 
     def __init__(self) -> None:
-        self._used = 0
+        self._used, self._has_warned = 0, False
         self._recent = deque[int](maxlen=_REMEMBERED)
         self._line, self._freed = asyncio.Lock(), asyncio.Event()
 
     @asynccontextmanager
-    async def holding(self, decode: Callable[[], Awaitable[Request]]) -> AsyncIterator[Request]:
-        """One request always fits, however large."""
+    async def holding(
+        self, decode: Callable[[], Awaitable[Request]], slots: int
+    ) -> AsyncIterator[Request]:
+        """One request always fits, however large. `slots` is how many its model would take."""
         async with self._line:
             while self._used and self._used + self._guess() > MAX_BYTES:
+                self._say_if_short(slots)
                 self._freed.clear()
                 await self._freed.wait()
         self._take(size := self._guess())
@@ -37,6 +41,16 @@ class Room:
             yield request
         finally:
             self._take(-size)
+
+    def _say_if_short(self, slots: int) -> None:
+        fit = max(int(MAX_BYTES // max(self._guess(), 1)), 1)
+        if self._recent and fit < slots and not self._has_warned:
+            self._has_warned = True
+            log.warning(
+                "Warning: with %.1f MB of pictures in a request, only about %s are sent at once, "
+                "to bound memory. Fewer --frames, or a prompt's max_side=, would let more go.",
+                *(self._guess() / 1e6, fit),
+            )
 
     def _guess(self) -> int:
         return max(self._recent, default=_FIRST_GUESS)

@@ -32,7 +32,8 @@ async function refresh() {
 
 function schedule() {
   if (!document.querySelector("[data-live]")) return;
-  const lost = () => (document.querySelector("#lost").hidden = false);
+  const textContent = "The viewer does not answer, so this page may be out of date.";
+  const lost = () => Object.assign(document.querySelector("#lost"), { hidden: false, textContent });
   setTimeout(() => (document.hidden ? schedule() : refresh().catch(lost).then(schedule)), PAUSE);
 }
 addEventListener("DOMContentLoaded", schedule);
