@@ -8,7 +8,6 @@ code or a judge's reading, rules a source or a case out: its rows are built and 
 import os
 import platform
 from collections.abc import Iterable, Mapping
-from functools import cache
 from importlib.metadata import version
 from itertools import groupby
 from pathlib import Path
@@ -79,10 +78,9 @@ def _stamp(source: Source, checkers: Mapping[str, str]) -> str | None:
         return None
     own, model = source.settings, source.model
     asking = own.model_key, dict(model.defaults), repr(own.sampling), own.native_video, own.seed
-    return digest(_code(), source.key, checkers, *asking, model.info.probabilities)
+    return digest(_CODE, source.key, checkers, *asking, model.info.probabilities)
 
 
-@cache
 def _code() -> str:
     """Changes with any of mfmeval's own files, since its version stays the same in a clone."""
     files: list[str] = []
@@ -92,6 +90,10 @@ def _code() -> str:
             files += [os.path.join(folder, name) for name in names]
     stamps = [(name, (own := os.stat(name)).st_size, own.st_mtime_ns) for name in sorted(files)]
     return digest(stamps, platform.python_version(), version("jinja2"))
+
+
+_CODE = _code()
+"""Taken on import, since the files may be upgraded under a program that goes on running."""
 
 
 def _spans(rows: Iterable[int]) -> list[tuple[int, int]]:

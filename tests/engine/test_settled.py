@@ -90,7 +90,7 @@ def test_a_new_version_of_a_checker_or_of_mfmeval_is_noticed(run, monkeypatch):
     run()
     monkeypatch.setattr(Number, "version", "99")
     assert [run(), run()] == [(0, CASES), (0, 0)]
-    monkeypatch.setattr(settled, "_code", lambda: "later")
+    monkeypatch.setattr(settled, "_CODE", "later")
     assert [run(), run()] == [(0, CASES), (0, 0)]
 
 
