@@ -31,9 +31,9 @@ def scan(
 ) -> None:
     """Find physics failures in recordings. Run the same command again to resume."""
     from mfmeval.physics.scan import reports
-    from mfmeval.physics.scan.folder import PAGE_FILE
     from mfmeval.physics.scan.plan import plan_scan
     from mfmeval.physics.scan.section import scan_section
+    from mfmeval.store.scans import PAGE_FILE
 
     if junit:
         reports.withdraw_junit(junit)

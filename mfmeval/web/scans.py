@@ -3,8 +3,8 @@
 from starlette.exceptions import HTTPException
 from starlette.responses import FileResponse, HTMLResponse, Response
 
-from mfmeval.physics.scan.folder import PAGE_FILE, SHOWN_FILE, is_scan, last_scan
 from mfmeval.store.run_store import RunStore
+from mfmeval.store.scans import PAGE_FILE, SHOWN_FILE, is_scan, last_scan
 from mfmeval.web.outline import progress_of
 from mfmeval.web.server import page, rendered
 

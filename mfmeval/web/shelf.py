@@ -8,9 +8,9 @@ from pathlib import Path
 from urllib.parse import quote
 
 from mfmeval.core.errors import MfmevalError
-from mfmeval.physics.scan.folder import FINDINGS_FILE, PAGE_FILE, is_scan, last_scan
 from mfmeval.store.progress import Progress, together
 from mfmeval.store.run_store import FILE_NAME, RunStore, open_run
+from mfmeval.store.scans import FINDINGS_FILE, PAGE_FILE, is_scan, last_scan
 from mfmeval.text.numbers import count, listed
 from mfmeval.web.outline import outline_of, progress_of
 

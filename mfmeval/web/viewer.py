@@ -15,13 +15,13 @@ from starlette.routing import Route
 
 from mfmeval.core.errors import InputError
 from mfmeval.files.paths import user_path
-from mfmeval.physics.scan.folder import PAGE_FILE, is_scan
 from mfmeval.report.across import StudyReport, build_study_report
 from mfmeval.report.page import Report, build_report, for_page
 from mfmeval.report.pictures import thumbnail
 from mfmeval.store import search
 from mfmeval.store.progress import together
 from mfmeval.store.run_store import RunStore, open_run
+from mfmeval.store.scans import PAGE_FILE, is_scan
 from mfmeval.web import shelf
 from mfmeval.web.case import case_page
 from mfmeval.web.gallery import filters_in, find_cases, gallery, gallery_link

@@ -10,7 +10,7 @@ from mfmeval.core.hashing import digest
 from mfmeval.media.cuts import Span, frames_of, write_playable
 from mfmeval.media.folders import read_frame
 from mfmeval.physics.scan.findings import Clip, Finding
-from mfmeval.physics.scan.folder import Source
+from mfmeval.store.scans import Source
 
 FOLDER = "clips"
 _SECONDS = 12

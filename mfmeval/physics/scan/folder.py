@@ -1,9 +1,7 @@
 """Finds a scan's folder by what its recordings hold, and keeps what earlier scans left there."""
 
-import re
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import asdict, dataclass
 from itertools import chain, count
 from pathlib import Path
 
@@ -11,59 +9,18 @@ from mfmeval.core.errors import MediaError, MfmevalError, log
 from mfmeval.engine.folder import RUNS
 from mfmeval.media.files import digest_of
 from mfmeval.physics.taxonomy import slug
-from mfmeval.store.records import RunInfo
 from mfmeval.store.run_store import RunStore, open_run
+from mfmeval.store.scans import FINDINGS_FILE, PAGE_FILE, LastScan, Source, last_scan, note_scan
 from mfmeval.text.numbers import listed
 
-FINDINGS_FILE, PAGE_FILE = "findings.jsonl", "timeline.html"
-SHOWN_FILE = re.compile(r"timeline(?:-\d+)?\.html|(?:frames|clips)/[0-9a-f]+\.(?:jpeg|png|mp4)")
-"""The files that make up a scan's pages."""
-INFO = RunInfo("scan")
-_NOTE = "scan"
 
-
-@dataclass(frozen=True, slots=True)
-class Source:
-    name: str
-    place: str
-    """Its whole path, or its address without credentials."""
-    digest: str | None
-    """None for what can be read only once."""
-
-    @classmethod
-    def of(cls, name: str) -> "Source":
-        if "://" in name or name == "-":
-            return cls(name, name, None)
-        path, content = Path(name).resolve(), None
-        with suppress(OSError, MediaError):  # the scan says what is wrong
-            content = digest_of(path) if path.is_file() or path.is_dir() else None
-        return cls(name, str(path), content)
-
-
-@dataclass(frozen=True, slots=True)
-class LastScan:
-    """All of it is empty for a scan by the first release."""
-
-    sources: Sequence[Source] = ()
-    asked: str = ""
-    """The hash of the model and of all else that decides its verdicts."""
-    seen: Sequence[str] = ()
-    """The digests of all recordings that the folder has been used for."""
-    outcome: str | None = None
-    """None until its reports are written."""
-
-
-def is_scan(store: RunStore) -> bool:
-    return store.suite_info == INFO and not store.database.query("SELECT 1 FROM cases LIMIT 1")
-
-
-def last_scan(store: RunStore) -> LastScan:
-    noted = store.noted(_NOTE) or {"sources": ()}
-    return LastScan(**noted | {"sources": [Source(**one) for one in noted["sources"]]})
-
-
-def note_scan(store: RunStore, scan: LastScan) -> None:
-    store.note(_NOTE, asdict(scan))
+def source_of(name: str) -> Source:
+    if "://" in name or name == "-":
+        return Source(name, name, None)
+    path, content = Path(name).resolve(), None
+    with suppress(OSError, MediaError):  # the scan says what is wrong
+        content = digest_of(path) if path.is_file() or path.is_dir() else None
+    return Source(name, str(path), content)
 
 
 def default_folder(sources: Sequence[Source]) -> Path:

@@ -16,10 +16,11 @@ from mfmeval.media.stream import without_secrets
 from mfmeval.models.loading import load_model
 from mfmeval.physics.labels import VIDEO_SUFFIXES
 from mfmeval.physics.scan.accepted import KnownFinding, read_known
-from mfmeval.physics.scan.folder import FINDINGS_FILE, Source, default_folder
+from mfmeval.physics.scan.folder import default_folder, source_of
 from mfmeval.physics.scan.options import ScanOptions
 from mfmeval.physics.taxonomy import Taxonomy, load_taxonomy
 from mfmeval.prompting.loading import Prompt, load_prompt
+from mfmeval.store.scans import FINDINGS_FILE, Source
 from mfmeval.text.spec import named_file, without_encoding
 
 MAX_INTENDED = 10_000
@@ -52,7 +53,7 @@ def plan_scan(videos: Sequence[str | Path], options: ScanOptions) -> ScanPlan:
     problems = Problems(options.problems())
     with problems.gather():
         sources = _sources([str(video) for video in videos])
-        recordings = [Source.of(name) for name in sources]
+        recordings = [source_of(name) for name in sources]
         out = user_path(options.out or default_folder(recordings))
         accept = options.accept and user_path(without_encoding(str(options.accept)))
         if accept and accept.resolve() == (out / FINDINGS_FILE).resolve():

@@ -8,8 +8,8 @@ from typing import Any
 from xml.etree import ElementTree
 
 from mfmeval.physics.scan.findings import Finding, Recording, Scan, Stretch, clock
-from mfmeval.physics.scan.folder import FINDINGS_FILE, PAGE_FILE
 from mfmeval.plots.pages import environment
+from mfmeval.store.scans import FINDINGS_FILE, PAGE_FILE
 from mfmeval.text.json import to_json
 
 MAX_BARS = 500

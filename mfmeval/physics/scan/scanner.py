@@ -25,12 +25,13 @@ from mfmeval.physics.scan.findings import (
     Recording,
     Scan,
 )
-from mfmeval.physics.scan.folder import INFO, begin_scan, note_scan
+from mfmeval.physics.scan.folder import begin_scan
 from mfmeval.physics.scan.plan import ScanPlan
 from mfmeval.physics.scan.reports import write_reports
 from mfmeval.physics.scan.windows import Window, in_thread, is_still, windows
 from mfmeval.physics.verdict import QUESTION, bare_verdict, read_verdict
 from mfmeval.prompting.template import load_template
+from mfmeval.store.scans import SCAN_INFO, note_scan
 from mfmeval.store.writer import open_writer
 
 DRAWS = 2
@@ -59,7 +60,7 @@ def scan(plan: ScanPlan, watcher: Watcher = lambda *_: None) -> Scan:
         if store.present_cases():
             raise InputError(f"{plan.out} holds a run of a suite. Choose another --out.")
         settings = {"model": plan.settings.model.settings, "prompt": plan.prompt.settings}
-        store.begin(INFO, settings | {"window": plan.options.window})
+        store.begin(SCAN_INFO, settings | {"window": plan.options.window})
         begun = begin_scan(store, plan.recordings, plan.identity, share=not plan.options.out)
         gateway = Gateway(store, library, Clients(plan.options))
         scanner, interrupted = _Scanner(plan, gateway, library, watcher), False
