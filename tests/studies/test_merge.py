@@ -13,6 +13,7 @@ from pandas.testing import assert_frame_equal
 import mfmeval
 from mfmeval import Attempt, Image, InputError, Reply, Request
 from mfmeval.store import merge
+from mfmeval.store.progress import COMMAND, SETTLED
 from mfmeval.store.records import Label
 from mfmeval.store.run_store import open_run
 from tests.support import internals
@@ -112,8 +113,10 @@ def test_every_table_and_column_is_carried_over_once(full):
     ours, theirs, both = contents(full), contents(other), contents(merged)
     assert [table for table, rows in ours.items() if not rows] == []
     both["commands"] = both["commands"][:-2]
+    by_row_number = {row for row in ours["meta"] + theirs["meta"] if row[0] in (COMMAND, SETTLED)}
     for table, rows in both.items():
-        assert sorted(rows, key=repr) == sorted({*ours[table], *theirs[table]}, key=repr), table
+        carried = {*ours[table], *theirs[table]} - by_row_number
+        assert sorted(rows, key=repr) == sorted(carried, key=repr), table
     assert internals.stored(merged, "labels")["rater"].tolist() == ["bob"]
     assert internals.stored(merged, "costs")[0] == 0.25 and not merged.conflicts
 

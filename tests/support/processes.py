@@ -49,6 +49,7 @@ def _main(arguments, folder, environment, outputs, killed_after, among):
     os.environ.clear()
     os.environ.update(environment)
     signal.signal(signal.SIGINT, signal.default_int_handler)
+    signal.signal(signal.SIGHUP, signal.SIG_DFL)  # also if the tests run under nohup
     for number, name in ((1, "stdout"), (2, "stderr")):
         os.dup2(os.open(Path(outputs, name), os.O_WRONLY | os.O_CREAT), number)
     sys.path[0:0] = [str(folder)]  # as `python -m` does
