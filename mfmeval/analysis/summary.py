@@ -165,11 +165,11 @@ def summarize(
         tags = {info.section: primary} | {k: v for k, v in tags.items() if k != info.section}
     outdated, benchmark = store.outdated(), metrics.benchmark_of(info)
     by_variant = {str(name): own for name, own in rows.groupby("variant", sort=False)}
-    waiting = rows["variant"][progress.waiting(store, rows)].value_counts().to_dict()
+    waiting = progress.waiting_by_variant(store, rows)
     variants = tuple(
         replace(
             _variant(own, chosen, primary.name, tags, outdated.get(name, 0)),
-            waiting=waiting.get(name, 0),
+            waiting=waiting[name],
         )
         for name, own in by_variant.items()
     )

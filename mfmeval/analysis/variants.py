@@ -172,7 +172,7 @@ def _read_suite(
         by_variant = {str(key): own for key, own in rows.groupby("variant", sort=False)}
         conditions = read_conditions(store, by_variant)
         labels = read_labels(store, chosen, raters)
-        waiting = rows["variant"][progress.waiting(store, rows)].value_counts().to_dict()
+        waiting = progress.waiting_by_variant(store, rows)
         sides += [
             VariantRows(
                 *(key, store.path, own, chosen, _settings(variants[key], gradings[key], own)),
@@ -181,7 +181,7 @@ def _read_suite(
                 conditions=replace(conditions[key], of_labels=labels.notes),
                 is_partial=key in dropped,
                 labels=labels.by_variant.get(key),
-                waiting=waiting.get(key, 0),
+                waiting=waiting[key],
             )
             for key, own in by_variant.items()
         ]

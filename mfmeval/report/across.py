@@ -21,7 +21,7 @@ from mfmeval.report.export import REPORT_FILE, write_page
 from mfmeval.report.layout import templates
 from mfmeval.report.page import fitted_to_page, slug
 from mfmeval.report.scores import incomplete, names_table
-from mfmeval.report.sections import model_labels, relabelled
+from mfmeval.report.sections import name_labels, relabelled
 from mfmeval.store.run_store import FILE_NAME, now, open_run
 from mfmeval.text.numbers import Notes, count, listed
 
@@ -114,7 +114,7 @@ def build_study_report(folder: Path, runs: Sequence[Path]) -> StudyReport:
         return StudyReport(name, "", [], [f"No comparison is possible: {error}"], {}, (), now())
     sections, is_cut = fitted_to_page({slug(one.title): one for one in _page_sections(answer)})
     cut = "Tables are cut short in this page. `mfmeval compare` has them whole."
-    models = model_labels(side.model for side in answer.variants.sides)
+    models = name_labels(side.model for side in answer.variants.sides)
     warnings = relabelled([*answer.warnings, *[cut] * is_cut], models | answer.labels)
     every = (one for found in (answer.variants, *answer.by_factor) for one in found.rankings)
     labels = {called(one.factor, place.label) for one in every for place in one.places}

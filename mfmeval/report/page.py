@@ -23,7 +23,7 @@ from mfmeval.report.comparison import comparison_section, while_running
 from mfmeval.report.failures import Failure, sample_failures
 from mfmeval.report.kinds import kind_sections
 from mfmeval.report.layout import templates
-from mfmeval.report.sections import model_labels, relabelled, table
+from mfmeval.report.sections import name_labels, relabelled, table
 from mfmeval.store import progress
 from mfmeval.store.run_store import RunStore, now
 from mfmeval.text.numbers import Notes, count, listed, shorten
@@ -189,7 +189,7 @@ def for_page(report: Report) -> Report:
     cut = (
         "Tables are cut short in this page. `mfmeval export RUN --format markdown` has them whole."
     )
-    models = model_labels(variant.model for variant in report.summary.variants)
+    models = name_labels(variant.model for variant in report.summary.variants)
     return replace(
         report,
         answers=[(asked, relabelled([answer], names)[0]) for asked, answer in report.answers],

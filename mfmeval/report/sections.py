@@ -58,8 +58,9 @@ def relabelled(texts: Iterable[str], names: Mapping[str, str]) -> list[str]:
     return [name.sub(lambda found: names[found[0]], text) for text in texts]
 
 
-def model_labels(models: Iterable[str]) -> dict[str, str]:
-    return labels({model: (model,) for model in models})
+def name_labels(names: Iterable[str]) -> dict[str, str]:
+    """For models alone, or prompts alone."""
+    return labels({name: (name,) for name in names})
 
 
 def marked_partial(name: str, is_partial: bool) -> str:

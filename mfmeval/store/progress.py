@@ -1,5 +1,6 @@
 """How far a run has come, and whether a command is still at work on it."""
 
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -59,6 +60,10 @@ def waiting(store: RunStore, rows: "pd.DataFrame") -> "pd.Series[bool]":
     sql = f"SELECT id FROM results WHERE status = '{Status.ERROR}' AND error IS NOT ?"
     failed = [result_id for (result_id,) in store.database.query(sql, [NOT_ASKED])]
     return unfinished & ~rows["result_id"].isin(failed)
+
+
+def waiting_by_variant(store: RunStore, rows: "pd.DataFrame") -> Counter[str]:
+    return Counter(rows["variant"][waiting(store, rows)])
 
 
 def together(parts: Iterable[Progress]) -> Progress:

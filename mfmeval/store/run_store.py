@@ -300,7 +300,7 @@ class RunStore:
         return dict(self.database.query(sql))
 
     def noted(self, key: str) -> Any:
-        """What `note` has stored for the viewer, or None."""
+        """What `note` has stored, or None."""
         rows = self.database.query("SELECT value FROM meta WHERE key = ?", [key])
         return json.loads(rows[0][0]) if rows else None
 

@@ -9,9 +9,9 @@ from typing import Any
 
 import pandas as pd
 
-from mfmeval.analysis.factors import labels
 from mfmeval.core.results import NOT_ASKED, WAITING, Status
 from mfmeval.report.pictures import drawn_scene
+from mfmeval.report.sections import name_labels
 from mfmeval.store import search
 from mfmeval.store.database import stamp_of
 from mfmeval.store.run_store import RunStore, open_run
@@ -104,8 +104,8 @@ def gallery(store: RunStore, filters: Mapping[str, str], number: int) -> dict[st
 def _menus(outline: Outline, filters: Mapping[str, str]) -> Iterator[tuple[str, str, Choices]]:
     """The name in the address, the title and the choices of each filter that can narrow."""
     menus = {
-        "model": labels({one.model.name: [one.model.name] for one in outline.variants}),
-        "prompt": labels({one.prompt.name: [one.prompt.name] for one in outline.variants}),
+        "model": name_labels(one.model.name for one in outline.variants),
+        "prompt": name_labels(one.prompt.name for one in outline.variants),
         "status": {status: status for status in (RIGHT, WRONG, *Status, WAITING)},
         **{TAG + tag: {x: x for x in values} for tag, values in outline.tags.items()},
         **dict.fromkeys(_SIDES, outline.labels),

@@ -1,7 +1,7 @@
 """Finds the runs, studies and scans in a folder, and describes each for the viewer's first page."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
@@ -73,10 +73,10 @@ def study_address(name: str) -> str:
     return "/study" if name == "." else f"/study?name={quote(name, safe='')}"
 
 
-def studies_in(place: Path) -> dict[str, dict[str, Path]]:
+def studies_of(runs: Mapping[str, Path], place: Path) -> dict[str, dict[str, Path]]:
     """Each one's runs, by their names."""
     studies: dict[str, dict[str, Path]] = {}
-    for name, run in find_runs(place).items():
+    for name, run in runs.items():
         if study := study_of(name, run, place):
             studies.setdefault(study, {})[name] = run
     return studies
@@ -84,10 +84,11 @@ def studies_in(place: Path) -> dict[str, dict[str, Path]]:
 
 def entries(place: Path) -> list[Entry]:
     """The latest first."""
-    alone = {name: _entry(name, folder) for name, folder in find_runs(place).items()}
+    found = find_runs(place)
+    alone = {name: _entry(name, folder) for name, folder in found.items()}
     studies = [
         _study(study, place, [alone.pop(name) for name in runs])
-        for study, runs in studies_in(place).items()
+        for study, runs in studies_of(found, place).items()
     ]
     return sorted([*studies, *alone.values()], key=lambda one: one.changed, reverse=True)
 

@@ -99,7 +99,8 @@ class _Viewer:
 
     def study(self, request: Request) -> Response:
         name = request.query_params.get("name", ".")
-        if (runs := shelf.studies_in(self._place).get(name)) is None:
+        studies = shelf.studies_of(shelf.find_runs(self._place), self._place)
+        if (runs := studies.get(name)) is None:
             raise HTTPException(404, f"There is no study called {name[:200]!r} here.")
         paths = list(runs.values())
         folder, progress = paths[0].parent, together(map(progress_of, paths))
