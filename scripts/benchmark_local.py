@@ -1,6 +1,6 @@
 """Times `hf:` against a plain `generate` loop: 4 questions and 3 prompts for each picture.
 
-    python -m scripts.benchmark_local [--model NAME] [--pictures N] [--max-tokens N]
+    python -m scripts.benchmark_local [--model NAME] [--media KIND] [--pictures N] [--max-tokens N]
     python -m scripts.benchmark_local --video [--model NAME]
 
 Ours is a whole `mfmeval.run`, with its store and scoring. The loop gets the same requests and the
@@ -26,28 +26,42 @@ import transformers
 import mfmeval
 from mfmeval.core.request import Reply, Request
 from mfmeval.media.encode import to_pil, write_video
+from mfmeval.models.hosted.body import merge_texts
 from mfmeval.models.loading import load_model
 
 T = TypeVar("T")
 
 PROMPTS = ["direct", "cot", "json"]
 COLOURS = ["red", "green", "blue", "yellow"]
-TARGET = 5
+TARGET = 6
 
 
-def write_suite(folder: Path, pictures: int) -> Path:
+def draw_shapes(ball: str, box: str, x: int, y: int) -> PIL.Image.Image:
+    picture = PIL.Image.new("RGB", (512, 384), "white")
+    pen = PIL.ImageDraw.Draw(picture)
+    pen.ellipse((x, y, x + 140, y + 140), fill=ball)
+    pen.rectangle((x + 260, y, x + 400, y + 140), fill=box)
+    return picture
+
+
+def write_suite(folder: Path, pictures: int, media: str = "small") -> Path:
     cases = []
     for number in range(pictures):
         draw = random.Random(number)
         ball, box = draw.sample(COLOURS, 2)
         x, y = draw.randrange(20, 80), draw.randrange(40, 200)
-        picture = PIL.Image.new("RGB", (512, 384), "white")
-        pen = PIL.ImageDraw.Draw(picture)
-        pen.ellipse((x, y, x + 140, y + 140), fill=ball)
-        pen.rectangle((x + 260, y, x + 400, y + 140), fill=box)
-        picture.save(folder / f"{number}.png")
+        path = folder / f"{number}.{'mp4' if media == 'clips' else 'png'}"
+        picture = draw_shapes(ball, box, x, y)
+        if media == "clips":
+            write_video(path, (draw_shapes(ball, box, x, y + drop) for drop in range(40)), fps=10)
+        elif media == "large":
+            # With a plain background most tiles would be alike, and encoded only once.
+            shades = PIL.Image.effect_mandelbrot((1024, 768), (-2, -1, 1, 1), 30).convert("RGB")
+            PIL.Image.blend(picture.resize(shades.size), shades, 0.2).save(path)
+        else:
+            picture.save(path)
         cases += [
-            {"media": [f"{number}.png"], **question}
+            {"media": [path.name], **question}
             for question in (
                 {"question": "What colour is the circle?", "choices": COLOURS, "answer": ball},
                 {"question": "What colour is the square?", "choices": COLOURS, "answer": box},
@@ -84,9 +98,14 @@ def plain_loop(name: str, calls: list[tuple[Request, Reply]]) -> list[str]:
     )
     texts = []
     for request, _ in calls:
-        content = [{"type": "image", "image": to_pil(image)} for image in request.images]
+        content = [
+            {"type": "text", "text": part}
+            if isinstance(part, str)
+            else {"type": "image", "image": to_pil(part)}
+            for part in merge_texts(request.parts())
+        ]
         inputs = processor.apply_chat_template(
-            [{"role": "user", "content": [*content, {"type": "text", "text": request.text}]}],
+            [{"role": "user", "content": content}],
             add_generation_prompt=True,
             tokenize=True,
             return_dict=True,
@@ -142,6 +161,7 @@ def timed(work: Callable[[], T]) -> tuple[T, float, float]:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model", default="HuggingFaceTB/SmolVLM-256M-Instruct")
+    parser.add_argument("--media", choices=["small", "large", "clips"], default="small")
     parser.add_argument("--pictures", type=int, default=3)
     parser.add_argument("--max-tokens", type=int, default=32)
     parser.add_argument("--video", action="store_true")
@@ -155,7 +175,8 @@ def main() -> int:
     ours = Recorded(f"hf:{args.model}")
     prompts = [f"{prompt},max_tokens={args.max_tokens}" for prompt in PROMPTS]
     with tempfile.TemporaryDirectory() as folder:
-        suite, out, run = write_suite(Path(folder), args.pictures), Path(folder, "run"), mfmeval.run
+        suite = write_suite(Path(folder), args.pictures, args.media)
+        out, run = Path(folder, "run"), mfmeval.run
         done, *our_time = timed(lambda: run(suite, ours, prompts, out=out, progress=False))
     if not done.complete:
         raise SystemExit("The run is incomplete.")

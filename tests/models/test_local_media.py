@@ -77,7 +77,7 @@ def test_native_video_gives_the_replies_of_a_plain_generate(name):
     assert [reply.notes.get("clips") for reply in replies] == ["video"] * 7 + [None]
     assert expected[0] != expected[1], "the frames must matter, or this test shows nothing"
     assert expected[0] != expected[2] or name == "qwen3-vl", "and so must their times"
-    assert replies[3].cached_tokens > 10 or name == "gemma4"
+    assert replies[3].cached_tokens > 10
 
 
 def test_a_run_with_native_video_follows_its_frames_and_span_and_says_so(tmp_path, monkeypatch):

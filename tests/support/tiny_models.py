@@ -141,6 +141,11 @@ def _qwen(generation):
     if generation == "Qwen3VL":
         vision |= {"deepstack_visual_indexes": [0], "num_position_embeddings": 16}
         text = {**TEXT, "head_dim": 16}
+    elif generation == "Qwen3_5":
+        vision |= {"num_position_embeddings": 16}
+        text = {**TEXT, "head_dim": 64, "layer_types": ["linear_attention", "full_attention"]}
+        text |= {f"linear_{side}_head_dim": 8 for side in ("key", "value")}
+        text |= {"linear_num_key_heads": 2, "linear_num_value_heads": 4}
     else:
         vision |= {"window_size": 32, "fullatt_block_indexes": [1]}
         text = TEXT
@@ -152,23 +157,50 @@ def _qwen(generation):
         vision_start_token_id=IDS["<|vision_start|>"],
         vision_end_token_id=IDS["<|vision_end|>"],
     )
-    processor = getattr(t, f"{generation}Processor")(
+    is_older = generation == "Qwen2_5_VL"
+    processor = (t.Qwen2_5_VLProcessor if is_older else t.Qwen3VLProcessor)(
         t.Qwen2VLImageProcessor(**_QWEN_PIXELS),
         _tokenizer(),
-        getattr(t, "Qwen3VLVideoProcessor" if generation == "Qwen3VL" else "Qwen2VLVideoProcessor")(
-            **_QWEN_PIXELS
-        ),
+        (t.Qwen2VLVideoProcessor if is_older else t.Qwen3VLVideoProcessor)(**_QWEN_PIXELS),
         chat_template=_QWEN_TEMPLATE,
     )
+    if generation == "Qwen3_5":  # it is loaded with Qwen's own tokenizer, which has no whole words
+        processor.tokenizer.add_tokens(VOCABULARY[len(SPECIAL) :])
     return getattr(t, f"{generation}ForConditionalGeneration")(config), processor
 
 
-def _gemma():
+def _gemma3():
+    import transformers as t
+
+    text = {**TEXT, "head_dim": 16, "query_pre_attn_scalar": 16, "sliding_window": 24}
+    text |= {"layer_types": ["sliding_attention", "full_attention"]}
+    tokens = {"image": "<image>", "boi": "<|vision_start|>", "eoi": "<|vision_end|>"}
+    config = t.Gemma3Config(
+        text_config=text,
+        vision_config=VISION,
+        mm_tokens_per_image=4,
+        initializer_range=0.3,
+        tie_word_embeddings=False,
+        **{f"{name}_token_index": IDS[token] for name, token in tokens.items()},
+    )
+    processor = t.Gemma3Processor(
+        t.Gemma3ImageProcessor(size=SQUARE),
+        _tokenizer(extra_special_tokens={f"{name}_token": word for name, word in tokens.items()}),
+        chat_template=TEMPLATE.replace("PICTURE", "<|vision_start|>"),
+        image_seq_length=4,
+    )
+    model = t.Gemma3ForConditionalGeneration(config)
+    model.model.multi_modal_projector.mm_input_projection_weight.data.normal_()  # it starts at 0
+    return model, processor
+
+
+def _gemma4(**settings):
     import transformers as t
 
     text = {**TEXT, "head_dim": 16, "global_head_dim": 16, "sliding_window": 64}
     text |= {"vocab_size_per_layer_input": len(VOCABULARY), "hidden_size_per_layer_input": 4}
     text |= {"layer_types": ["sliding_attention", "full_attention"], "max_position_embeddings": 512}
+    text |= settings
     vision = {**LAYERS, "num_key_value_heads": 2, "head_dim": 16, "position_embedding_size": 64}
     sizes = {"patch_size": 2}
     tokens = {"image": "<image>", "boi": "<|vision_start|>", "eoi": "<|vision_end|>"}
@@ -286,7 +318,17 @@ BUILDERS = {
     "llava": _llava,
     "qwen2.5-vl": lambda: _qwen("Qwen2_5_VL"),
     "qwen3-vl": lambda: _qwen("Qwen3VL"),
-    "gemma4": _gemma,
+    "qwen3.5": lambda: _qwen("Qwen3_5"),
+    "gemma3": _gemma3,
+    "gemma4": _gemma4,
+    # Between them, the published sizes have layers that share keys and pictures read both ways.
+    "gemma4-shared-keys": lambda: _gemma4(
+        num_hidden_layers=4,
+        num_kv_shared_layers=2,
+        layer_types=["sliding_attention", "full_attention"] * 2,
+        use_bidirectional_attention="vision",
+        sliding_window=96,
+    ),
     "qwen-omni": _omni,
     "phi4": _phi,
     "blip2-opt": lambda: _blip("Blip2", {**_OPT, "init_std": 0.3}),

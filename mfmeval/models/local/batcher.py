@@ -12,7 +12,7 @@ from mfmeval.core.errors import CaseError, MfmevalError, TooLargeError, log
 from mfmeval.core.request import Reply, Request
 from mfmeval.models.local.generation import Generation
 from mfmeval.models.local.network import Network
-from mfmeval.models.local.shared_decoder import Row, SharedDecoder
+from mfmeval.models.local.shared_decoder import Row, SharedDecoder, out_of_memory
 from mfmeval.models.local.vision_cache import TensorCache, cache_preprocessing, cache_vision_encoder
 
 CACHE_BYTES = 2**30
@@ -60,7 +60,7 @@ class Batcher:
         self._waiting.append(_Job(request, future))
 
     def work(self) -> None:
-        """Start one request, or else add a token to every reply."""
+        """Start one request, or else make one pass for those that have started."""
         self._active = [(job, row) for job, row in self._active if not job.future.cancelled()]
         with torch.inference_mode():
             if self._waiting and len(self._active) < int(self._batch_limit):
@@ -80,7 +80,7 @@ class Batcher:
             self._start_shared_or_answer(job)
             return
         except Exception as error:
-            if not _out_of_memory(error):
+            if not out_of_memory(error):
                 # A new error, because a traceback would keep the request's tensors alive.
                 own = type(error)(str(error)) if isinstance(error, MfmevalError) else None
                 job.finish(own or CaseError(f"the model failed: {error!r}"))
@@ -96,7 +96,7 @@ class Batcher:
                 self._active.append((job, self._shared.start(generation)))
                 return
             except Exception as error:
-                if _out_of_memory(error) or isinstance(error, MfmevalError):
+                if out_of_memory(error) or isinstance(error, MfmevalError):
                     raise
                 obstacle = repr(error)
             generation = Generation(self._network, job.request, job.future.cancelled)
@@ -112,7 +112,7 @@ class Batcher:
             self._shared.step([row for _, row in self._active])
             return
         except Exception as error:
-            if not _out_of_memory(error):
+            if not out_of_memory(error):
                 self._stop_sharing(repr(error))
             elif len(self._active) > 1:
                 self._halve_batch()
@@ -147,9 +147,3 @@ class Batcher:
         """Each request has its own seed, so starting again gives the same reply."""
         self._waiting.extendleft(job for job, _ in reversed(self._active))
         self._active = []
-
-
-def _out_of_memory(error: Exception) -> bool:
-    if isinstance(error, torch.OutOfMemoryError | MemoryError):
-        return True
-    return any(sign in str(error) for sign in ("out of memory", "can't allocate memory"))

@@ -1,35 +1,25 @@
 """Prefix caching and batched decoding for a transformers language model.
 
 `generate` prepares each request as usual and is intercepted before its decoding loop. That is
-safe for a causal decoder whose whole state is its keys and values. Anything else, and anything
-that fails a comparison with the unshared computation, raises `NotShareableError`.
+safe for a causal decoder whose kind of state is known. Anything else, and anything that fails a
+comparison with the unshared computation, raises `NotShareableError`.
 """
 
-from dataclasses import dataclass
-from itertools import takewhile
+from dataclasses import dataclass, field
+from itertools import accumulate
 from typing import Any
 
 import torch
-from transformers import DynamicCache, DynamicLayer
 
+from mfmeval.core.errors import log
 from mfmeval.models.local.generation import Generation
-from mfmeval.models.local.vision_cache import TensorCache, fingerprint
+from mfmeval.models.local.prefill import Prompt, read_together
+from mfmeval.models.local.states import NotShareableError, State
+from mfmeval.models.local.vision_cache import TensorCache
 
-_SUPPORTED_INPUTS = {
-    "attention_mask",
-    "cache",
-    "inputs_embeds",
-    "logits_to_keep",
-    "mm_encoder_outputs",
-    "mm_token_type_ids",
-    "position_ids",
-    "use_cache",
-    *("second_per_grid_ts", "video_second_per_grid"),  # which went into `position_ids`
-}
-
-
-class NotShareableError(Exception):
-    """This architecture must answer one request at a time, through its own `generate`."""
+_SHORT_END = 256
+"""A prompt with more tokens than this left to read fills a pass by itself."""
+_TOKENS_TOGETHER = 1024
 
 
 @dataclass(slots=True)
@@ -37,16 +27,26 @@ class Row:
     """One generation's decoding state in the batch."""
 
     generation: Generation
-    decoder: Any
+    prompt: Prompt
     ids: Any
     processors: Any
     stopping: Any
     position: Any
-    length: int
-    """How many tokens it has in row `index` of `cache`, which is padded on the left."""
-    cache: Any
+    length: int = 0
+    """How many of its tokens have been read. They are in `state`, or in row `index` of `cache`."""
+    state: State = field(default_factory=list)
+    cache: Any = None
     index: int = 0
     done: bool = False
+
+    @property
+    def unread(self) -> int:
+        return max(0, len(self.prompt.key) - self.length)
+
+    def own_state(self) -> State:
+        if self.cache is None:
+            return self.state
+        return self.prompt.states.read(self.cache, self.index, slice(-self.length, None))
 
     def advance(self, logits: Any) -> None:
         scores = self.processors(self.ids, logits.to(self.ids.device, torch.float32, copy=True))
@@ -58,51 +58,108 @@ class Row:
 class SharedDecoder:
     def __init__(self, prefixes: TensorCache) -> None:
         self._prefixes = prefixes
-        self._verified: set[str] = set()
+        self._verified: list[set[str]] = []
+        self._reads_together = True
+        self._batch = 0
+        """How many rows the latest cache has."""
 
     def start(self, generation: Generation) -> Row:
-        """Prefill the prompt, reusing its longest cached prefix, and pick the first token."""
-        decoder, ids, processors, stopping, kwargs = generation.generate(custom_generate=_intercept)
-        _require_plain_decoder(decoder, kwargs)
-        key = _prefix_key(decoder, ids, kwargs)
-        known = max(self._prefixes, key=lambda other: _common_length(key, other), default=())
-        reused = min(_common_length(key, known), len(key) - 1)
-        layers = self._prefixes.get(known) or ()
-        prefix = [(keys[..., :reused, :], values[..., :reused, :]) for keys, values in layers]
-        reused, output = _prefill(decoder, ids, kwargs, prefix if reused else [])
-        check = "+".join(sorted({kind for kind, _, _ in key[:reused]}))
-        if reused and check not in self._verified:
-            self._verify(check, output.logits[:, -1], _prefill(decoder, ids, kwargs, [])[1])
-        self._prefixes.put(key, [(layer.keys, layer.values) for layer in output.cache.layers])
-        generation.cached_tokens = reused
-        position = kwargs["position_ids"][..., -1:]
-        row = Row(generation, decoder, ids, processors, stopping, position, len(key), output.cache)
-        row.advance(output.logits[:, -1])
+        """Read the prompt after its longest cached prefix, or leave a short end to `step`."""
+        decoder, ids, processors, stopping, inputs = generation.generate(custom_generate=_intercept)
+        prompt = Prompt(decoder, ids, inputs)
+        row = Row(generation, prompt, ids, processors, stopping, inputs["position_ids"][..., -1:])
+        known = max(self._prefixes, key=prompt.shares, default=())
+        if reused := prompt.shares(known):
+            row.state, row.length = self._prefixes.get(known), reused
+        if not self._can_wait(row):
+            self._read_alone(row)
         return row
 
     def step(self, rows: list[Row]) -> None:
-        """Add one token to every row."""
-        shortest = min(rows, key=lambda row: row.length)
+        """Read the ends of prompts that begin alike, or else add one token to every row."""
+        if not (waiting := [row for row in rows if row.unread]):
+            self._decode(rows)
+            return
+        alike = [row for row in waiting if row.state is waiting[0].state]
+        totals = accumulate(row.unread for row in alike)
+        alike = alike[: sum(total <= _TOKENS_TOGETHER for total in totals)]
+        if len(alike) > 1 and self._reads_together:
+            self._read_together(alike)
+        else:
+            self._read_alone(alike[0])
+
+    def _can_wait(self, row: Row) -> bool:
+        prompt = row.prompt
+        one_mask = not prompt.states.recurrent and len(prompt.key) <= prompt.states.window
+        short_text = row.length >= max(1, prompt.text_from) and row.unread <= _SHORT_END
+        return self._reads_together and one_mask and short_text
+
+    def _read_alone(self, row: Row) -> None:
+        prompt, state, start = row.prompt, row.state, row.length
+        reused = None
+        if prompt.states.recurrent and start < prompt.text_from < len(prompt.key):
+            # Its state cannot be cut later, so it is kept where other questions will begin.
+            reused, output = prompt.read(state, start, prompt.text_from)
+            state, start = prompt.states.read(output.cache), prompt.text_from
+            self._prefixes.put(prompt.key[:start], state)
+        start, output = prompt.read(state, start)
+        self._verify_prompt(prompt, start, output.logits[:, -1])
+        row.length = start if reused is None else reused
+        self._begin_reply(row, output.logits[:, -1], prompt.states.read(output.cache))
+
+    def _read_together(self, rows: list[Row]) -> None:
+        prompts, last = [row.prompt for row in rows], rows[-1]
+        try:
+            outputs = read_together(prompts, last.state, [row.length for row in rows])
+            self._verify_prompt(last.prompt, last.length, outputs[-1][0], "a pass")
+        except Exception as error:
+            if out_of_memory(error):
+                raise
+            log.info("This model reads one prompt at a time: %r", error)
+            self._reads_together = False
+            return
+        for row, (logits, state) in zip(rows, outputs, strict=True):
+            self._begin_reply(row, logits, state)
+
+    def _begin_reply(self, row: Row, logits: Any, state: State) -> None:
+        if not row.prompt.states.recurrent:
+            self._prefixes.put(row.prompt.key, state)
+        row.generation.cached_tokens = row.length
+        row.state, row.length = state, len(row.prompt.key)
+        row.advance(logits)
+
+    def _decode(self, rows: list[Row]) -> None:
+        shortest, width = min(rows, key=lambda row: row.length), max(row.length for row in rows)
         alone = None
-        if "padding" not in self._verified and any(row.length > shortest.length for row in rows):
-            alone = _next_output([shortest], _merge([shortest]))
+        if {"padding"} not in self._verified and shortest.length < width:
+            alone = _next_logits([shortest], _merge([shortest]))
         cache = rows[0].cache
-        unchanged = all(row.cache is cache and row.index == i for i, row in enumerate(rows))
-        if not unchanged or len(cache.layers[0].keys) != len(rows):
-            cache = _merge(rows)
-        logits = _next_output(rows, cache).logits[:, -1]
+        in_place = all(row.cache is cache and row.index == i for i, row in enumerate(rows))
+        if cache is None or not in_place or len(rows) != self._batch:
+            cache, self._batch = _merge(rows), len(rows)
+        logits = _next_logits(rows, cache)
         for i, row in enumerate(rows):
             if row is shortest and alone is not None:
-                self._verify("padding", logits[i : i + 1], alone)
-            row.cache, row.index, row.length = cache, i, row.length + 1
+                self._verify({"padding"}, logits[i : i + 1], alone)
+            row.state, row.cache, row.index, row.length = [], cache, i, row.length + 1
             row.advance(logits[i : i + 1])
 
-    def _verify(self, check: str, shared: Any, unshared_output: Any) -> None:
-        expected = unshared_output.logits[:, -1].float()
-        rounding = 1e-3 if shared.dtype == torch.float32 else 0.1
-        if not (shared - expected).norm() <= rounding * expected.norm():
-            raise NotShareableError(f"sharing {check} changes its output")
-        self._verified.add(check)
+    def _verify_prompt(self, prompt: Prompt, reused: int, logits: Any, *also: str) -> None:
+        shared = {*also, *(kind for kind, _, _ in prompt.key[:reused])}
+        if reused and shared not in self._verified:
+            self._verify(shared, logits, prompt.read([], 0)[1].logits[:, -1])
+
+    def _verify(self, shared: set[str], logits: Any, unshared: Any) -> None:
+        rounding = 1e-3 if logits.dtype == torch.float32 else 0.1
+        if not (logits - unshared.float()).norm() <= rounding * unshared.float().norm():
+            raise NotShareableError(f"sharing {' and '.join(sorted(shared))} changes its output")
+        self._verified.append(shared)
+
+
+def out_of_memory(error: Exception) -> bool:
+    if isinstance(error, torch.OutOfMemoryError | MemoryError):
+        return True
+    return any(sign in str(error) for sign in ("out of memory", "can't allocate memory"))
 
 
 def _intercept(
@@ -116,97 +173,15 @@ def _intercept(
     return model, input_ids, logits_processor, stopping_criteria, model_kwargs
 
 
-def _require_plain_decoder(decoder: Any, kwargs: dict[str, Any]) -> None:
-    cache: Any = kwargs.get("cache")
-    if type(cache) is not DynamicCache or any(type(x) is not DynamicLayer for x in cache.layers):
-        raise NotShareableError("its state is more than keys and values")
-    given = {key for key, value in kwargs.items() if value is not None}
-    if given - _SUPPORTED_INPUTS or "position_ids" not in given:
-        raise NotShareableError("its decoder takes other inputs")
-    rope = str(getattr(decoder.config.get_text_config(), "rope_parameters", ""))
-    if "dynamic" in rope or "longrope" in rope:
-        raise NotShareableError("its positions depend on the sequence's length")
-
-
-def _prefix_key(decoder: Any, ids: Any, kwargs: dict[str, Any]) -> tuple[Any, ...]:
-    """For each token: its kind, its id or a hash of the features that go there, and its position.
-
-    The same frames have other positions in a video that is slower.
-    """
-    if kwargs.get("inputs_embeds") is not None:
-        key: list[Any] = [("features", fingerprint(r)) for r in kwargs["inputs_embeds"][0].cpu()]
-    else:
-        key = [("text", token) for token in ids[0].tolist()]
-        for kind, encoded in _encoded_media(kwargs).items():
-            places = (ids[0] == _token_of(decoder, kind)).nonzero()[:, 0].tolist()
-            for place, row in zip(places, _feature_rows(encoded).cpu(), strict=True):
-                key[place] = kind, fingerprint(row)
-    positions = kwargs["position_ids"].flatten(end_dim=-2).T.tolist()
-    return tuple((*entry, tuple(at)) for entry, at in zip(key, positions, strict=True))
-
-
-def _encoded_media(kwargs: dict[str, Any]) -> dict[str, Any]:
-    """The encoder's output, under "image" and "video"."""
-    return {kind: out for kind, out in (kwargs.get("mm_encoder_outputs") or {}).items() if out}
-
-
-def _token_of(decoder: Any, kind: str) -> Any:
-    return getattr(decoder.config, f"{kind}_token_id")
-
-
-def _common_length(these: tuple[Any, ...], those: tuple[Any, ...]) -> int:
-    return sum(takewhile(bool, (a == b for a, b in zip(these, those, strict=False))))
-
-
-def _feature_rows(pictures: Any) -> Any:
-    return torch.cat(
-        [features.reshape(-1, features.shape[-1]) for features in pictures.pooler_output]
-    )
-
-
-def _prefill(decoder: Any, ids: Any, kwargs: dict[str, Any], prefix: list[Any]) -> tuple[int, Any]:
-    """Run the prompt from where the prefix ends. Also gives how many tokens that saved."""
-    reused = prefix[0][0].shape[-2] if prefix else 0
-    changes: dict[str, Any] = {"cache": DynamicCache(prefix, config=decoder.config)}
-    media = _encoded_media(kwargs)
-    for kind, encoded in list(media.items()):
-        if not (seen := int((ids[0, :reused] == _token_of(decoder, kind)).sum())):
-            continue
-        unseen = _feature_rows(media.pop(kind))[seen:]
-        if len(unseen) and encoded.get("deepstack_features"):  # more features than these rows
-            return _prefill(decoder, ids, kwargs, [])
-        if len(unseen):
-            pooled = unseen[None] if torch.is_tensor(encoded.pooler_output) else [unseen]
-            media[kind] = type(encoded)(pooler_output=pooled)
-        changes["mm_encoder_outputs"] = media or None
-    inputs = decoder.prepare_inputs_for_generation(
-        ids,
-        next_sequence_length=kwargs["position_ids"].shape[-1] - reused,
-        is_first_iteration=True,
-        **(kwargs | changes),
-    )
-    return reused, decoder(**inputs, return_dict=True)
-
-
 def _merge(rows: list[Row]) -> Any:
-    """One cache for these rows, padded on the left."""
     width = max(row.length for row in rows)
-
-    def gather(layer: int, side: str) -> Any:
-        states = [getattr(row.cache.layers[layer], side) for row in rows]
-        merged = states[0].new_zeros(len(rows), states[0].shape[1], width, states[0].shape[3])
-        for i, (row, state) in enumerate(zip(rows, states, strict=True)):
-            merged[i, :, -row.length :] = state[row.index, :, -row.length :]
-        return merged
-
-    layers = range(len(rows[0].cache.layers))
-    return DynamicCache((gather(layer, "keys"), gather(layer, "values")) for layer in layers)
+    return rows[0].prompt.states.for_replies([row.own_state() for row in rows], width)
 
 
-def _next_output(rows: list[Row], cache: Any) -> Any:
-    width, device = cache.get_seq_length(), rows[0].ids.device
+def _next_logits(rows: list[Row], cache: Any) -> Any:
+    width, device = max(row.length for row in rows), rows[0].ids.device
     padding = torch.tensor([[width - row.length] for row in rows], device=device)
-    return rows[0].decoder(
+    output = rows[0].prompt.decoder(
         input_ids=torch.cat([row.ids[:, -1:] for row in rows]),
         position_ids=torch.cat([row.position for row in rows], dim=-2),
         attention_mask=(torch.arange(width + 1, device=device) >= padding).long(),
@@ -214,3 +189,4 @@ def _next_output(rows: list[Row], cache: Any) -> Any:
         use_cache=True,
         return_dict=True,
     )
+    return output.logits[:, -1]
