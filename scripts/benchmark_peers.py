@@ -26,6 +26,10 @@ def mfmeval(_, cases, out):
     return [*MFMEVAL, "run", cases, "-m", "openai:test", *settings], {}
 
 
+def bare_sdk(_, cases, out):
+    return [sys.executable, PEERS / "sdk_loop.py", cases, IN_FLIGHT], {}
+
+
 def inspect(environment, cases, out):
     command = [environment / "bin/inspect", "eval", "inspect_task.py", "-T", f"cases={cases}"]
     command += ["--model", "openai/test", "-M", "responses_api=false"]
@@ -45,7 +49,7 @@ def race(name, tools, data):
     folder = data / kind
     if not folder.exists():
         measure([sys.executable, PEERS / "workloads.py", kind, folder, count])
-    for tool, environment in tools.items():
+    for tool, environment in (({bare_sdk: None} if kind == "images" else {}) | tools).items():
         with served(latency) as url, tempfile.TemporaryDirectory() as out:
             command, env = tool(environment, folder / "cases.jsonl", Path(out))
             env |= {"OPENAI_BASE_URL": url, "OPENAI_API_BASE": url, "OPENAI_API_KEY": "unused"}

@@ -30,14 +30,14 @@ def run(
     **options: Any,
 ) -> None:
     """Run models over a suite. Run the same command again to resume."""
-    from mfmeval import api
+    from mfmeval import running
     from mfmeval.cli.outcome import check_gate, show_forecasts, show_run
 
     check_gate(fail_under)
     if dry_run:
-        show_forecasts(api.dry_run(suite, **options), as_json)
+        show_forecasts(running.dry_run(suite, **options), as_json)
     else:
-        show_run(api.run(suite, **options), fail_under, as_json)
+        show_run(running.run(suite, **options), fail_under, as_json)
 
 
 @app.command(epilog=example("score cases.jsonl --replies replies.csv,model=my-model"))
@@ -46,8 +46,8 @@ def score(
     suite: Suite, fail_under: FailUnder = None, as_json: Json = False, **options: Any
 ) -> None:
     """Score replies that were made elsewhere. It needs no media."""
-    from mfmeval import api
+    from mfmeval import running
     from mfmeval.cli.outcome import check_gate, show_run
 
     check_gate(fail_under)
-    show_run(api.score(suite, **options), fail_under, as_json)
+    show_run(running.score(suite, **options), fail_under, as_json)

@@ -19,15 +19,19 @@ __all__ = ["RunStats", "execute", "execute_all"]
 _TICK_SECONDS = 0.5
 
 
-async def execute(plan: Plan, referee: Referee | None = None) -> RunStats:
-    [stats] = await execute_all([plan], referee)
+async def execute(
+    plan: Plan, referee: Referee | None = None, meanwhile: Iterable[object] = ()
+) -> RunStats:
+    [stats] = await execute_all([plan], referee, meanwhile)
     return stats
 
 
-async def execute_all(plans: Sequence[Plan], referee: Referee | None = None) -> list[RunStats]:
+async def execute_all(
+    plans: Sequence[Plan], referee: Referee | None = None, meanwhile: Iterable[object] = ()
+) -> list[RunStats]:
     """Each plan has a folder of its own. They share the first one's budget and concurrency.
 
-    A plan that is a race needs the `referee`.
+    A plan that is a race needs the `referee`. `meanwhile` is advanced now and then.
     """
     options = plans[0].options
     async with AsyncExitStack() as stack:
@@ -38,7 +42,8 @@ async def execute_all(plans: Sequence[Plan], referee: Referee | None = None) -> 
         for work in works:
             work.open()
             await stack.enter_async_context(work.gateway)
-        await all_or_none([_carry_out(works, clients, referee)], beside=_tick(works, progress))
+        ticking = _tick(works, progress, iter(meanwhile))
+        await all_or_none([_carry_out(works, clients, referee)], beside=ticking)
         return [_concluded(work, clients) for work in works]
 
 
@@ -95,12 +100,13 @@ def _is_not_local(model: LoadedModel | None) -> bool:
     return model is None or not model.info.local
 
 
-async def _tick(works: Sequence[Work], progress: Progress) -> None:
+async def _tick(works: Sequence[Work], progress: Progress, meanwhile: Iterator[object]) -> None:
     while True:
         await asyncio.sleep(_TICK_SECONDS)
         for work in works:
             work.save()
         progress.show()
+        next(meanwhile, None)
 
 
 def _concluded(work: Work, clients: Clients) -> RunStats:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from mfmeval.core.case import Case
-from mfmeval.core.errors import InputError, Problems
+from mfmeval.core.errors import InputError, Problems, log
 from mfmeval.core.model import BaselineReply
 from mfmeval.core.results import same_content
 from mfmeval.core.suite import Suite
@@ -32,6 +32,7 @@ from mfmeval.store.records import Entry, RunInfo, VariantKey
 from mfmeval.suites.doubts import warn_of_doubts
 from mfmeval.suites.loading import read_suite
 from mfmeval.suites.sample import sample, select
+from mfmeval.text.numbers import count
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -82,6 +83,14 @@ class Plan:
         setups = self.judge_setups.values()
         each = ([one.rubric] if one.rubric else one.own_rubrics.values() for one in setups)
         return list(dict.fromkeys(rubric for own in each for rubric in own))
+
+    def warn_of_share(self) -> None:
+        if self.shard is not None:
+            log.warning(
+                "Shard %s holds only a share of %s: %s of %s. Join all shards with `mfmeval merge` "
+                "before you quote a figure.",
+                *(self.shard, self.suite.name, f"{len(self.cases):,}", count(self.sampled, "case")),
+            )
 
 
 @dataclass(frozen=True)

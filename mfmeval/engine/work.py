@@ -174,10 +174,10 @@ class Work:
         def clips_of(position: int) -> set[str]:
             return {visual.digest for visual in cases[position].visuals if visual.is_video}
 
-        rows_left, count = (
-            Counter(x for at, _ in due() for x in clips_of(at)),
-            sum(1 for _ in due()),
-        )
+        rows_left, count = Counter[str](), 0
+        for position, _ in due():
+            rows_left.update(clips_of(position))
+            count += 1
         self._count("done", len(self.positions) * len(sources) - count)
 
         async def fill(row: tuple[int, Source]) -> None:

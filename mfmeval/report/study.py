@@ -137,7 +137,7 @@ def study(
             done = run_blocking(execute_all(plans, referee))
     runs = [conclude(replace(stats, path=folder / stats.path.name)) for stats in done]
     for run, plan in zip(runs, plans, strict=True):
-        warn_of_share(plan)
+        plan.warn_of_share()
         _warn_of_earlier_rows(run)
     by_name = {run.path.name: run for run in runs}
     return Study(folder, by_name, study_report(folder, runs), plans[0].options.shard)
@@ -178,15 +178,6 @@ def _checked_plans(
 
 def _line_number(problem: str) -> int:
     return int(found[1]) if (found := re.search(r":(\d{1,9}): ", problem)) else 0
-
-
-def warn_of_share(plan: Plan) -> None:
-    if plan.shard is not None:
-        log.warning(
-            "Shard %s holds only a share of %s: %s of %s. Join all shards with `mfmeval merge` "
-            "before you quote a figure.",
-            *(plan.shard, plan.suite.name, f"{len(plan.cases):,}", count(plan.sampled, "case")),
-        )
 
 
 def _warn_of_earlier_rows(run: Run) -> None:

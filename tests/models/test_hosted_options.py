@@ -122,6 +122,15 @@ def test_bad_options_are_refused_before_any_call(spec, said, monkeypatch, tmp_pa
     assert "hunter2" not in str(refusal.value)
 
 
+def test_the_command_line_makes_its_first_call_before_it_imports_pandas(tmp_path):
+    (tmp_path / "own.py").write_text(
+        "import sys\ndef reply(request):\n    return str(int('pandas' not in sys.modules))\n"
+    )
+    command = [sys.executable, "-m", "mfmeval", "run", write_sums(tmp_path, 1), "--json"]
+    subprocess.run([*command, "-m", "python:own.py:reply"], cwd=tmp_path, check=True)
+    assert mfmeval.load_results(next(tmp_path.glob("runs/*")))["reply"].tolist() == ["1"]
+
+
 def test_a_dry_run_imports_no_sdk(tmp_path):
     program = (
         "import sys, mfmeval; mfmeval.dry_run(sys.argv[1], sys.argv[2:]); "

@@ -80,7 +80,7 @@ class Prompt:
                 for run, rows in zip(runs, features, strict=True):
                     key[run.start : run.stop] = [(kind, fingerprint(rows))] * len(run)
         positions = self.inputs["position_ids"].flatten(end_dim=-2).T.tolist()
-        return tuple((*entry, tuple(at)) for entry, at in zip(key, positions, strict=True))
+        return tuple((one[0], one[1], tuple(at)) for one, at in zip(key, positions, strict=True))
 
     def _media(self) -> dict[str, Any]:
         """The encoder's output, under "image" and "video"."""

@@ -62,7 +62,7 @@ class States:
                 if length:
                     _hold(cache.layers[i], *(part[:, :, :length] for part in prefix[i]))
             elif kind == _RECURRENT and length:
-                _resume(cache.layers[i], *prefix[i], length)
+                _resume(cache.layers[i], prefix[i], length)
         return cache
 
     def for_replies(self, states: Sequence[State], width: int) -> Any:
@@ -71,7 +71,7 @@ class States:
         for i, (kind, layer) in enumerate(zip(self._kinds, cache.layers, strict=True)):
             sides = list(zip(*(state[i] for state in states), strict=True))
             if kind == _RECURRENT:
-                _resume(layer, torch.cat(sides[0]), torch.cat(sides[1]), width)
+                _resume(layer, [torch.cat(side) for side in sides], width)
             elif kind in _ATTENTION:
                 held = width
                 if layer.is_sliding:
@@ -86,7 +86,8 @@ def _hold(layer: Any, keys: Any, values: Any) -> None:
     layer.keys, layer.values = keys, values
 
 
-def _resume(layer: Any, convolution: Any, summary: Any, length: int) -> None:
+def _resume(layer: Any, summaries: Sequence[Any], length: int) -> None:
+    convolution, summary = summaries
     layer.update_conv_state(convolution)
     layer.update_recurrent_state(summary)
     layer.cumulative_length_linear.fill_(length)
