@@ -96,11 +96,9 @@ def rater_figures(
 ) -> list[Rater]:
     """Items and raters are positions: in `automatic` and `groups`, and in `names`."""
     item, value = labels.item, labels.value
-    _, cell, alike = np.unique(
-        np.column_stack([item, value]), axis=0, return_inverse=True, return_counts=True
-    )
+    cell = scores.cells(item, value).of_row
     others, rest = np.bincount(item)[item] - 1, _mean_of_others(labels)
-    equal = np.where(others, (alike[cell.ravel()] - 1) / np.maximum(others, 1), np.nan)
+    equal = np.where(others, (np.bincount(cell)[cell] - 1) / np.maximum(others, 1), np.nan)
     entries = pd.Series(np.arange(len(item))).groupby(labels.rater).indices
     unordered, span = (
         Estimate(None, note="undefined, because categories have no order"),

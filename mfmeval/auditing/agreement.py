@@ -9,6 +9,7 @@ import numpy as np
 from mfmeval.auditing.ratings import MAX_ORDINAL_LEVELS, Ratings, Scale
 from mfmeval.core.metric import Estimate, Floats, Weighted
 from mfmeval.stats import bootstrap, icc, intervals, reliability, scores
+from mfmeval.stats.bootstrap import Pool, pool_of
 from mfmeval.stats.icc import Icc
 from mfmeval.stats.intervals import Codes
 from mfmeval.stats.reliability import Level, Tally
@@ -103,9 +104,10 @@ def among_humans(ratings: Ratings, resamples: int) -> Agreement:
     panel = _Panel(rated, rated.value, ratings.mismatches.get(None), resamples)
     tally, table = Tally.of(rated.item, rated.value), _complete(rated)
     panel.add_mean("agreement", tally.equal_pairs())
-    panel.add(_reliabilities(tally), rated.groups)
+    patterns, pattern = tally.distinct()
+    panel.add(_reliabilities(patterns), rated.groups, pool=pool_of(pattern))
     confusion = None
-    if rated.identified and len(np.unique(rated.rater)) == 2:
+    if table[1].shape[1] == 2:
         first, second = table[1].T
         panel.add({name: partial(f, first, second) for name, f in KAPPAS.items()}, rated.groups)
         panel.add_pairs(first, second)
@@ -114,8 +116,9 @@ def among_humans(ratings: Ratings, resamples: int) -> Agreement:
         panel.refuse((*KAPPAS, *DIFFERENCES), NOT_TWO)
         item, count = rated.item, rated.counts[rated.item]
         others = np.round((np.bincount(item, rated.value)[item] - rated.value) / (count - 1), 12)
-        makers = {name: partial(f, others, rated.value) for name, f in CORRELATIONS.items()}
-        panel.add(makers, rated.groups[item], 1 / count)
+        y, x, cell = scores.cells(others, rated.value)
+        makers = {name: partial(f, y, x) for name, f in CORRELATIONS.items()}
+        panel.add(makers, rated.groups[item], 1 / count, pool_of(cell))
     form, design = _design(rated, len(table[0]))
     found = Agreement(
         items=len(rated.ids),
@@ -143,10 +146,8 @@ def against_humans(ratings: Ratings, judge: str, resamples: int) -> Agreement:
     panel = _Panel(rated, np.concatenate([rated.value, nearest]), mismatch, resamples)
     beside, weights = nearest[rated.item], 1 / rated.counts[rated.item]
     panel.add_mean("agreement", np.bincount(rated.item, beside == rated.value) / rated.counts)
-    for scores_taken, names in (
-        (nearest, STATISTICS if nearest is own else _BY_EQUALITY),
-        (own, STATISTICS),
-    ):
+    rounded = [] if nearest is own else [(nearest, _BY_EQUALITY)]
+    for scores_taken, names in (*rounded, (own, STATISTICS)):
         makers, pool = _of_pairs(rated.value, scores_taken[rated.item])
         wanted = {name: make for name, make in makers.items() if name in names}
         panel.add(wanted, rated.groups[rated.item], weights, pool=pool)
@@ -177,19 +178,18 @@ def alphas_against_humans(rated: Ratings, judges: Sequence[str]) -> Iterator[Wei
     def alpha(own: Floats) -> Weighted:
         makers, pool = _of_pairs(rated.value, own[rated.item])
         of_cells = makers[f"alpha_{level}"]()
-        return lambda weights: of_cells(pool((weights / rated.counts)[rated.item]))
+        of_items = pool @ pool_of(rated.item, 1 / rated.counts[rated.item]).T
+        return lambda weights: of_cells(of_items @ weights)
 
     return map(alpha, each)
 
 
-def _of_pairs(
-    human: Floats, judge: Floats
-) -> tuple[dict[str, Callable[[], Weighted]], Callable[[Floats], Floats]]:
-    """Equal pairs of ratings are pooled first, so a resample costs one pass over the ratings."""
-    first, second, totals = scores.cells(human, judge)
+def _of_pairs(human: Floats, judge: Floats) -> tuple[dict[str, Callable[[], Weighted]], Pool]:
+    """Equal pairs of ratings are pooled first, so a resample costs one pass over the cells."""
+    first, second, cell = scores.cells(human, judge)
     pairs = Tally.of(np.tile(np.arange(len(first)), 2), np.concatenate([first, second]))
     kappas = {name: partial(f, first, second) for name, f in KAPPAS.items()}
-    return _reliabilities(pairs) | kappas, totals
+    return _reliabilities(pairs) | kappas, pool_of(cell)
 
 
 def nearest_points(rated: Ratings, own: Floats) -> Floats:
@@ -213,7 +213,8 @@ def nearest_points(rated: Ratings, own: Floats) -> Floats:
 def _mindful_of_variety(found: Agreement, items: Codes, values: Floats) -> Agreement:
     """It takes an entry for each rating, whoever gave it."""
     levels, times = np.unique(values, return_counts=True)
-    found = replace(found, departing=len(np.unique(items[values != levels[times.argmax()]])))
+    departures = np.bincount(items[values != levels[times.argmax()]])
+    found = replace(found, departing=int(np.count_nonzero(departures)))
     if not found.is_lopsided:
         return found
     beyond_chance = {
@@ -267,7 +268,7 @@ class _Panel:
         makers: Mapping[str, Callable[[], Weighted]],
         groups: Codes,
         weights: "Floats | None" = None,
-        pool: Callable[[Floats], Floats] | None = None,
+        pool: Pool | None = None,
     ) -> None:
         wanted = {name: make() for name, make in makers.items() if name not in self._found}
         if not wanted:
@@ -285,11 +286,11 @@ class _Panel:
     def add_pairs(self, first: Floats, second: Floats) -> None:
         """The statistics of two ratings an item. Differences are the second minus the first."""
         groups, span = self._rated.groups, float(np.ptp(self._levels))
-        cell_first, cell_second, totals = scores.cells(first, second)
+        cell_first, cell_second, cell = scores.cells(first, second)
         makers = {name: partial(f, cell_first, cell_second) for name, f in CORRELATIONS.items()}
         for name, side in (("lower_limit", -1), ("upper_limit", 1)):
             makers[name] = partial(scores.limit_of_agreement, cell_first, cell_second, side)
-        self.add(makers, groups, pool=totals)
+        self.add(makers, groups, pool=pool_of(cell))
         self._found.setdefault(
             "bias", intervals.paired(second - first, groups, span or None).estimate
         )
@@ -300,7 +301,7 @@ class _Panel:
     def single_icc(self, beside: Floats) -> Icc:
         """Between the judge and each human rating. Its p would count an item more than once."""
         rated, table = self._rated, np.column_stack([self._rated.value, beside])
-        found = icc.two_way(table, rated.groups[rated.item], self._resamples)["ICC(2,1)"]
+        found = icc.two_way_model(2, table, rated.groups[rated.item], self._resamples)["ICC(2,1)"]
         note = None if found.note == icc.P_UNCLUSTERED else found.note
         return replace(found, n=len(rated.ids), p=None, note=note)
 
@@ -332,11 +333,12 @@ def _reliabilities(tally: Tally) -> dict[str, Callable[[], Weighted]]:
 
 def _complete(rated: Ratings) -> tuple[Codes, Floats]:
     """The items that every human rated, and their ratings with a column for each human."""
-    present, column = np.unique(rated.rater, return_inverse=True)
     if not rated.identified:
         return np.arange(0), np.empty((0, 0))
-    is_complete = rated.counts == len(present)
-    kept, table = is_complete[rated.item], np.empty((is_complete.sum(), len(present)))
+    column = intervals.group_codes(rated.rater)
+    humans = int(column.max()) + 1
+    is_complete = rated.counts == humans
+    kept, table = is_complete[rated.item], np.empty((is_complete.sum(), humans))
     table[(np.cumsum(is_complete) - 1)[rated.item[kept]], column[kept]] = rated.value[kept]
     return np.flatnonzero(is_complete), table
 

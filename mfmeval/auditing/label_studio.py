@@ -54,7 +54,9 @@ def _annotations(task: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
 
 def unwrapped(cell: Any) -> Any:
     """What was entered, out of a cell like `[{"rating": 4}]`. JSON in a text is read first."""
-    if isinstance(cell, str) and cell[:1] in ("[", "{") and len(cell) < _MAX_CELL:
+    if isinstance(cell, str):
+        if cell[:1] not in ("[", "{") or len(cell) >= _MAX_CELL:
+            return cell
         try:  # pandas writes such cells with single quotes
             cell = json.loads(cell if '"' in cell else cell.replace("'", '"'))
         except (ValueError, RecursionError):

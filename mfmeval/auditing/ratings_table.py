@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -142,8 +143,8 @@ def _grid(source: Path | pd.DataFrame, columns: Columns) -> _Grid:
     kept = [i for i, row in enumerate(table.rows) if not label_studio.is_cancelled(row)]
     if not kept:
         raise InputError(f"{source}: the file holds no rows below its header.")
-    cells = {name: [table.rows[i].get(name) for i in kept] for name in table.columns}
-    lines = [table.lines[i] for i in kept]
+    rows, lines = [table.rows[i] for i in kept], [table.lines[i] for i in kept]
+    cells = {name: [row.get(name) for row in rows] for name in table.columns}
     return _Grid(str(source), cells, len(lines), lambda row: f"{source}:{lines[row]}")
 
 
@@ -239,26 +240,29 @@ def _collect(
 ) -> Ratings:
     """A JSON list in a human's cell holds the ratings of several unnamed humans."""
     sources, cells, identified = [*humans.values(), *judges.values()], [], True
-    rows, owners, places = [], [], []
+    filled, lengths = [], []
     for owner, source in enumerate(sources):
         column = grid.cells[source.column]
-        for row in source.rows.tolist():
-            if is_blank(column[row]):  # nearly every cell, where many raters share the items
-                continue
+        filled.append([row for row in source.rows.tolist() if not is_blank(column[row])])
+        for row in filled[-1]:
             entered = label_studio.unwrapped(column[row])
-            several = isinstance(entered, list) and owner < len(humans)
-            identified &= not several
-            for place, cell in enumerate(entered if several else (entered,)):
-                cells.append(cell)
-                rows.append(row)
-                owners.append(owner)
-                places.append(place)
+            if isinstance(entered, list) and owner < len(humans):
+                identified = False
+                cells += entered
+                lengths.append(len(entered))
+            else:
+                cells.append(entered)
+                lengths.append(1)
+    sizes = np.array(lengths, np.intp)
+    rows = np.repeat(np.fromiter(chain(*filled), np.intp), sizes)
+    owners = np.repeat(np.repeat(np.arange(len(sources)), list(map(len, filled))), sizes)
+    places = np.arange(len(cells)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
 
     def where(entry: int) -> str:
-        return f"{grid.where(rows[entry])}, column {sources[owners[entry]].column[:40]!r}"
+        return f"{grid.where(int(rows[entry]))}, column {sources[owners[entry]].column[:40]!r}"
 
     values, categories, steps, is_truth = read_ratings(cells, where)
-    beyond = np.isin(owners, np.array(owners)[(values < 0) | (values > 1)])
+    beyond = np.isin(owners, owners[(values < 0) | (values > 1)])
     if (is_truth & beyond).any():
         entry = int(np.argmax(is_truth & beyond))
         raise InputError(

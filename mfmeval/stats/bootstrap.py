@@ -1,9 +1,10 @@
 """The cluster bootstrap, which gives an audit's statistics of agreement their intervals."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -25,6 +26,18 @@ MAX_UNDEFINED_SHARE = 0.05
 UNDEFINED = "undefined, because these cases lack the variety that it needs"
 UNSTABLE = "approximate, because it rests on a few groups"
 
+Pool: TypeAlias = Any
+"""A matrix, dense or sparse, that turns the rows' weights into the sums that statistics take."""
+
+
+def pool_of(target: Codes, weights: "Floats | None" = None) -> Pool:
+    """Adds each row's weight, times its entry in `weights`, to the sum with the row's number."""
+    from scipy.sparse import csc_array
+
+    entries = np.ones(len(target)) if weights is None else weights
+    shape = (int(target.max(initial=-1)) + 1, len(target))
+    return csc_array((entries, target, np.arange(len(target) + 1)), shape=shape)
+
 
 def estimates(
     statistics: Sequence[Weighted],
@@ -32,11 +45,11 @@ def estimates(
     bounds: Bounds = UNBOUNDED,
     weights: "Floats | None" = None,
     max_resamples: int = MAX_RESAMPLES,
-    pool: Callable[[Floats], Floats] | None = None,
+    pool: Pool | None = None,
 ) -> list[Estimate]:
     """Several statistics of the same rows, from one set of resamples.
 
-    `weights` are the rows' own, by default 1. `pool` turns them into the statistics' weights.
+    `weights` are the rows' own, by default 1. The statistics get `pool` times the weights.
     """
     codes = intervals.group_codes(groups)
     if not len(codes):
@@ -50,7 +63,7 @@ def _resample(
     codes: Codes,
     weights: "Floats | None",
     max_resamples: int,
-    pool: Callable[[Floats], Floats] | None = None,
+    pool: Pool | None = None,
 ) -> tuple[list[float], Floats, Codes]:
     """Each statistic's value, its value in each resample, and the size of each group."""
     own = np.ones(len(codes)) if weights is None else weights
@@ -59,13 +72,14 @@ def _resample(
     resamples = min(max(ROW_BUDGET // len(codes), MIN_RESAMPLES), max_resamples)
     draws = np.full((len(statistics), resamples if count > 1 else 0), np.nan)
     random = np.random.default_rng(SEED)
+    # Rows are pooled once for each group, so a resample need not go through them again.
+    by_group = pool_of(codes, own).T
+    whole, by_group = (own, by_group) if pool is None else (pool @ own, pool @ by_group)
     with one_thread(), np.errstate(divide="ignore", invalid="ignore"):
-        whole = pool(own) if pool else own
         values = [float(statistic(whole)) for statistic in statistics]
         defined = [index for index, value in enumerate(values) if math.isfinite(value)]
         for column in range(draws.shape[1] if defined else 0):
-            drawn = np.bincount(random.integers(count, size=count), minlength=count)[codes] * own
-            drawn = pool(drawn) if pool else drawn
+            drawn = by_group @ np.bincount(random.integers(count, size=count), minlength=count)
             for index in defined:
                 draws[index, column] = statistics[index](drawn)
     return values, draws, sizes

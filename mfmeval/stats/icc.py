@@ -70,8 +70,13 @@ def one_way(
 
 def two_way(table: Floats, groups: Codes, resamples: int = MAX_RESAMPLES) -> dict[str, Icc]:
     """The four two-way forms, from a table of items by raters with no rating missing."""
+    return two_way_model(2, table, groups, resamples) | two_way_model(3, table, groups, resamples)
+
+
+def two_way_model(model: int, table: Floats, groups: Codes, resamples: int) -> dict[str, Icc]:
+    """The two forms for absolute agreement (2), or those for consistency (3)."""
     if reason := _why_undefined(len(table), table):
-        return undefined(2, reason) | undefined(3, reason)
+        return undefined(model, reason)
     k = table.shape[1]
     means = table.mean(axis=1) - table.mean()
     departures = table - table.mean(axis=1, keepdims=True)
@@ -82,12 +87,9 @@ def two_way(table: Floats, groups: Codes, resamples: int = MAX_RESAMPLES) -> dic
         raters = np.sum((weights @ departures) ** 2) / n
         between, freedom = k * max(second - first**2 / n, 0.0) / (n - 1), (n - 1) * (k - 1)
         error = max(within - raters, 0.0) / freedom
-        return _MeanSquares(between, error, freedom, n, k, raters / (k - 1))
+        return _MeanSquares(between, error, freedom, n, k, raters / (k - 1) if model == 2 else None)
 
-    consistency = _forms(
-        3, lambda weights: replace(squares(weights), raters=None), groups, resamples
-    )
-    return _forms(2, squares, groups, resamples) | consistency
+    return _forms(model, squares, groups, resamples)
 
 
 def undefined(model: int, reason: str) -> dict[str, Icc]:
@@ -114,7 +116,7 @@ def _named(model: int, single: Icc, averaged: Icc) -> dict[str, Icc]:
 def _forms(
     model: int, squares: Callable[[Floats], _MeanSquares], groups: Codes, resamples: int
 ) -> dict[str, Icc]:
-    found, sizes = squares(np.ones(len(groups))), np.unique(groups, return_counts=True)[1]
+    found, sizes = squares(np.ones(len(groups))), np.bincount(intervals.group_codes(groups))
     noise = 1e-12 * (found.items + found.error + (found.raters or 0.0))
     if found.items <= max(noise, 1e-24):
         return undefined(model, "undefined, because every item has the same mean rating")

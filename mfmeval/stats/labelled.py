@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mfmeval.core.metric import Floats
-from mfmeval.stats.intervals import Codes
+from mfmeval.stats.intervals import Codes, group_codes
 
 Mask: TypeAlias = NDArray[np.bool_]
 Scale: TypeAlias = tuple[float, float]
@@ -91,7 +91,7 @@ class Sample:
         """Whether each rater shares items with another, which shows how strict they are."""
         labels = self.labels
         shared = np.bincount(labels.item, minlength=len(self.shares))[labels.item] > 1
-        _, rater = np.unique(labels.rater, return_inverse=True)
+        rater = group_codes(labels.rater)
         return bool(
             (np.bincount(rater, shared) >= np.minimum(np.bincount(rater), FEWEST_GROUPS)).all()
         )
@@ -107,8 +107,9 @@ class Sample:
 
         They are the pseudo-values of a generalised least squares fit of each rater's mean.
         """
-        items, item, sizes = np.unique(self.labels.item, return_inverse=True, return_counts=True)
-        _, rater, counts = np.unique(self.labels.rater, return_inverse=True, return_counts=True)
+        item, rater = group_codes(self.labels.item), group_codes(self.labels.rater)
+        sizes, counts = np.bincount(item), np.bincount(rater)
+        items = np.flatnonzero(np.bincount(self.labels.item))
         if len(item) == len(items) * len(counts) or len(counts) > CROWD:
             return self.human
         if self.labelled.all() and not self.is_linked:  # nothing is left to estimate

@@ -35,6 +35,15 @@ class Tally:
         shape = (len(sizes), len(levels))
         return cls(csr_array((np.ones(len(items)), (items, level)), shape=shape), levels, sizes)
 
+    def distinct(self) -> tuple["Tally", Codes]:
+        """With one item for all that got the same few ratings, and each item's place in it."""
+        base = int(self.sizes.max()) + 1
+        if len(self.levels) * math.log2(base) > 53:  # more patterns than a float can number
+            return self, np.arange(len(self.sizes))
+        patterns = self.counts @ (base ** np.arange(len(self.levels), dtype=np.int64))
+        _, first, place = np.unique(patterns, return_index=True, return_inverse=True)
+        return Tally(self.counts[first], self.levels, self.sizes[first]), place
+
     def equal_pairs(self) -> Floats:
         """For each item, the share of its pairs of ratings that are equal."""
         squares: Floats = self.counts.power(2) @ np.ones(len(self.levels))
@@ -62,6 +71,8 @@ def fleiss_kappa(tally: Tally) -> Weighted:
 def krippendorff_alpha(tally: Tally, level: Level) -> Weighted:
     """Krippendorff's alpha. The ratio level takes memory for every pair of levels."""
     by_level, levels = tally.counts.T, tally.levels
+    if level == "interval":
+        return _interval_alpha(tally)
     if level == "nominal":
         within = tally.sizes * (1 - tally.equal_pairs())
     elif level == "ratio":
@@ -69,25 +80,39 @@ def krippendorff_alpha(tally: Tally, level: Level) -> Weighted:
         distances = (np.subtract.outer(levels, levels) / np.where(sums, sums, 1)) ** 2
         paired = tally.counts.multiply(tally.counts @ distances) @ np.ones(len(levels))
         within = paired / (tally.sizes - 1)
-    else:
-        within = _squared_differences(tally, levels)
 
     def score(weights: Floats) -> float:
         mass = by_level @ weights
         if np.count_nonzero(mass) < 2:
             return math.nan
-        total, observed = mass.sum(), within
+        total = mass.sum()
         if level == "nominal":
-            expected = total**2 - mass @ mass
+            observed, expected = within, total**2 - mass @ mass
         elif level == "ratio":
-            expected = mass @ distances @ mass
-        else:
-            places = levels
-            if level == "ordinal":  # the interval level, on ranks
-                places = midranks(mass)
-                observed = _squared_differences(tally, places)
+            observed, expected = within, mass @ distances @ mass
+        else:  # the interval level, on ranks
+            places = midranks(mass)
+            observed = _squared_differences(tally, places)
             expected = 2 * total * (mass @ (places - mass @ places / total) ** 2)
         return 1 - ratio((total - 1) * (weights @ observed), expected)
+
+    return score
+
+
+def _interval_alpha(tally: Tally) -> Weighted:
+    """From each item's mean and spread, since there may be as many levels as ratings."""
+    sizes, differs = tally.sizes, 1 - tally.equal_pairs()
+    within = _squared_differences(tally, tally.levels)
+    means = tally.counts @ (tally.levels - tally.levels[len(tally.levels) // 2]) / sizes
+    around_mean = within * (sizes - 1) / (2 * sizes)
+
+    def score(weights: Floats) -> float:
+        if not weights @ differs and np.count_nonzero(weights @ tally.counts) < 2:
+            return math.nan
+        mass = weights * sizes
+        total = mass.sum()
+        squares = weights @ around_mean + mass @ (means - mass @ means / total) ** 2
+        return 1 - ratio((total - 1) * (weights @ within), 2 * total * squares)
 
     return score
 

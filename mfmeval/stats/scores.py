@@ -7,12 +7,22 @@ either side is left out, and a score that is undefined for the given weights is 
 
 import math
 from collections.abc import Callable
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from mfmeval.core.metric import Floats, Weighted
+from mfmeval.stats.intervals import Codes
+
+
+class Cells(NamedTuple):
+    """The distinct pairs of values, sorted by `y` and then by `x`."""
+
+    y: Floats
+    x: Floats
+    of_row: Codes
+    """Each row's cell. A row with NaN gets the number after the last."""
 
 
 def roc_auc(y: ArrayLike, x: ArrayLike) -> Weighted:
@@ -55,13 +65,13 @@ def share(part: ArrayLike, whole: ArrayLike) -> Weighted:
 
 def pearson(y: ArrayLike, x: ArrayLike) -> Weighted:
     """Linear correlation."""
-    cell_y, cell_x, totals = cells(y, x)
+    cell_y, cell_x, totals = _pooled(y, x)
     return lambda weights: _correlation(cell_y, cell_x, totals(weights))
 
 
 def spearman(y: ArrayLike, x: ArrayLike) -> Weighted:
     """The correlation of ranks."""
-    cell_y, cell_x, totals = cells(y, x)
+    cell_y, cell_x, totals = _pooled(y, x)
     order_y, order_x = (np.unique(side, return_inverse=True)[1] for side in (cell_y, cell_x))
 
     def score(weights: Floats) -> float:
@@ -74,7 +84,7 @@ def spearman(y: ArrayLike, x: ArrayLike) -> Weighted:
 
 def kendall(y: ArrayLike, x: ArrayLike) -> Weighted:
     """Kendall's tau-b."""
-    cell_y, cell_x, totals = cells(y, x)
+    cell_y, cell_x, totals = _pooled(y, x)
     order_y, order_x = (np.unique(side, return_inverse=True)[1] for side in (cell_y, cell_x))
     discordant = _inversions(order_x)  # cells come sorted by y, then by x
 
@@ -98,9 +108,9 @@ def kappa(
     A weighting counts a disagreement by the distance between the values, so a level of the scale
     that nobody used still lies between its neighbours.
     """
-    cell_y, cell_x, totals = cells(y, x)
-    levels = np.union1d(cell_y, cell_x)
-    level_y, level_x = np.searchsorted(levels, cell_y), np.searchsorted(levels, cell_x)
+    cell_y, cell_x, totals = _pooled(y, x)
+    levels, level = np.unique(np.concatenate([cell_y, cell_x]), return_inverse=True)
+    (level_y, level_x), gaps = np.split(level, 2), np.diff(levels)
     power = {None: 0, "linear": 1, "quadratic": 2}[weighting]
     distance = np.where(cell_y == cell_x, 0.0, np.abs(cell_y - cell_x) ** power)
 
@@ -109,18 +119,17 @@ def kappa(
         if not mass.any():
             return math.nan
         mass = mass / mass.sum()
-        first, second = (np.bincount(side, mass, len(levels)) for side in (level_y, level_x))
-        if np.count_nonzero(first + second) < 2:
+        observed = mass @ distance
+        if not observed and np.count_nonzero(mass) < 2:  # the sides agree, on a single value
             return math.nan
+        if weighting == "quadratic":
+            mean = mass @ cell_y
+            return 1 - ratio(observed, mass @ (cell_y - mean) ** 2 + mass @ (cell_x - mean) ** 2)
+        first, second = (np.bincount(side, mass, len(levels)) for side in (level_y, level_x))
         if weighting is None:
-            expected = 1 - first @ second
-        elif weighting == "linear":
-            below, other = np.cumsum(first)[:-1], np.cumsum(second)[:-1]
-            expected = np.diff(levels) @ (below * (1 - other) + other * (1 - below))
-        else:
-            centred = levels - first @ levels
-            expected = (first + second) @ centred**2
-        return 1 - ratio(mass @ distance, expected)
+            return 1 - ratio(observed, 1 - first @ second)
+        below, other = np.cumsum(first)[:-1], np.cumsum(second)[:-1]
+        return 1 - ratio(observed, gaps @ (below * (1 - other)) + gaps @ (other * (1 - below)))
 
     return score
 
@@ -148,8 +157,7 @@ def midranks(mass: NDArray[Any]) -> Floats:
     return ranks
 
 
-def cells(y: ArrayLike, x: ArrayLike) -> tuple[Floats, Floats, Callable[[Floats], Floats]]:
-    """The distinct pairs of values, and a function that sums the rows' weights into them."""
+def cells(y: ArrayLike, x: ArrayLike) -> Cells:
     first, second = np.asarray(y, dtype=float), np.asarray(x, dtype=float)
     known = ~(np.isnan(first) | np.isnan(second))
     levels_y, code_y = np.unique(first[known], return_inverse=True)
@@ -158,11 +166,21 @@ def cells(y: ArrayLike, x: ArrayLike) -> tuple[Floats, Floats, Callable[[Floats]
     pairs, cell = np.unique(code_y * width + code_x, return_inverse=True)
     index = np.full(len(first), len(pairs))
     index[known] = cell
+    return Cells(levels_y[pairs // width], levels_x[pairs % width], index)
+
+
+def _pooled(y: ArrayLike, x: ArrayLike) -> tuple[Floats, Floats, Callable[[Floats], Floats]]:
+    """The cells' values, and a function that sums the rows' weights into the cells."""
+    first, second = np.asarray(y, dtype=float), np.asarray(x, dtype=float)
+    rises = np.where(first[1:] == first[:-1], second[1:] > second[:-1], first[1:] > first[:-1])
+    if rises.all() and not (np.isnan(first) | np.isnan(second)).any():  # the rows are cells already
+        return first, second, lambda weights: np.asarray(weights, dtype=float)
+    cell_y, cell_x, of_row = cells(first, second)
 
     def totals(weights: Floats) -> Floats:
-        return np.asarray(np.bincount(index, weights, len(pairs) + 1)[:-1], dtype=float)
+        return np.asarray(np.bincount(of_row, weights, len(cell_y) + 1)[:-1], dtype=float)
 
-    return levels_y[pairs // width], levels_x[pairs % width], totals
+    return cell_y, cell_x, totals
 
 
 def _flags(y: ArrayLike, x: ArrayLike) -> tuple[Floats, Floats]:
@@ -190,21 +208,27 @@ def _by_threshold(y: ArrayLike, x: ArrayLike) -> Callable[[Floats], tuple[Floats
 def _inversions(ranks: NDArray[np.intp]) -> Weighted:
     """The weight of the pairs in which the earlier rank is higher, in n log n steps.
 
-    Each pair is counted at the highest bit in which its ranks differ.
+    Each pair is counted at the highest bit in which its ranks differ. Each step moves the
+    ranks with that bit set to the end, which keeps together those that share all higher bits.
     """
-    steps = []
-    for bit in range(int(ranks.max(initial=0)).bit_length()):
-        order = np.argsort(ranks >> (bit + 1), kind="stable")
-        prefix, is_set = ranks[order] >> (bit + 1), (ranks[order] >> bit) % 2 == 1
-        set_before = np.cumsum(is_set)[~is_set]
-        set_before_prefix = np.searchsorted(prefix[is_set], prefix[~is_set])
-        steps.append((order[is_set], order[~is_set], set_before_prefix, set_before))
+    steps: list[tuple[Codes, Codes, Codes]] = []
+    for bit in reversed(range(int(ranks.max(initial=0)).bit_length())):
+        is_set = (ranks & (1 << bit)) > 0
+        lower, higher = np.flatnonzero(~is_set), np.flatnonzero(is_set)
+        set_before: Codes = np.cumsum(is_set) - is_set
+        starts_prefix = np.diff(ranks >> (bit + 1), prepend=-1) != 0
+        set_before_prefix = np.maximum.accumulate(set_before * starts_prefix)
+        order = np.concatenate([lower, higher])
+        steps.append((order, set_before_prefix[lower], set_before[lower]))
+        ranks = ranks[order]
 
     def total(mass: Floats) -> float:
-        found = 0.0
-        for higher, lower, start, stop in steps:
-            running = np.concatenate(([0.0], np.cumsum(mass[higher])))
-            found += mass[lower] @ (running[stop] - running[start])
+        found, running = 0.0, np.zeros(len(mass) + 1)
+        for order, start, stop in steps:
+            mass = mass.take(order)
+            lower, higher = mass[: len(stop)], mass[len(stop) :]
+            np.cumsum(higher, out=running[1 : len(higher) + 1])
+            found += float(lower @ (running.take(stop) - running.take(start)))
         return found
 
     return total

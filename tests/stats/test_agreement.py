@@ -8,7 +8,7 @@ import pytest
 from ppi_py import ppi_mean_ci, ppi_mean_pointestimate
 from statsmodels.stats.inter_rater import aggregate_raters, fleiss_kappa
 
-from mfmeval.stats import icc, reliability
+from mfmeval.stats import bootstrap, icc, reliability
 from mfmeval.stats.reliability import Tally
 from scripts.simulate_coverage.audits import corrected_mean
 
@@ -105,3 +105,26 @@ def test_a_sample_without_a_mistake_does_not_prove_the_judge_perfect():
     human = np.where(np.arange(10_000) < 30, guess, np.nan)
     found = corrected_mean(human, guess, np.arange(10_000)).estimate
     assert found.low < 0.45 and found.high > 0.55
+
+
+@pytest.mark.parametrize("level", ["nominal", "ordinal", "interval", "ratio"])
+@pytest.mark.parametrize("grades", [3, 100])
+def test_pooling_items_with_the_same_ratings_leaves_alpha_and_its_interval(level, grades):
+    random = np.random.default_rng(0)
+    table = random.integers(1, grades + 1, (90, 3)).astype(float)
+    table[::4, 0] = np.nan
+    items, _, values = entries(table)
+    tally, groups = Tally.of(items, values), random.integers(0, 30, len(table))
+    patterns, pattern = tally.distinct()
+    alpha, of_patterns = (reliability.krippendorff_alpha(x, level) for x in (tally, patterns))
+    (plain,) = bootstrap.estimates([alpha], groups)
+    (pooled,) = bootstrap.estimates([of_patterns], groups, pool=bootstrap.pool_of(pattern))
+    assert (pooled.value, pooled.low, pooled.high) == pytest.approx(
+        (plain.value, plain.low, plain.high)
+    )
+
+
+def test_interval_alpha_is_nan_where_the_weighted_items_have_one_rating():
+    items, _, values = entries(np.array([[0.1, 0.1, 0.1], [0.1, 0.1, np.nan], [0.3, 0.7, 0.9]]))
+    alpha = reliability.krippendorff_alpha(Tally.of(items, values), "interval")
+    assert np.isnan(alpha(np.array([1.0, 2.0, 0.0])))

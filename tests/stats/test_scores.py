@@ -71,3 +71,11 @@ def test_a_constant_side_has_no_correlation_whatever_the_rounding():
 def test_kappa_matches_the_textbook(table, expected):
     kappa = scores.kappa([0, 0, 1, 1], [0, 1, 0, 1])(np.array(table, dtype=float))
     assert kappa == pytest.approx(expected, abs=1e-6)
+
+
+@pytest.mark.parametrize("name", GRADED)
+def test_rows_that_are_pooled_beforehand_give_the_same_score(name):
+    ours, _ = GRADED[name]
+    y, x, weights = np.random.default_rng(3).integers(0, 5, (3, 80)).astype(float)
+    cell_y, cell_x, of_row = scores.cells(y, x)
+    assert ours(cell_y, cell_x)(np.bincount(of_row, weights)) == pytest.approx(ours(y, x)(weights))
