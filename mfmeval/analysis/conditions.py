@@ -41,8 +41,10 @@ class Conditions:
     """Notes on its run's human labels."""
 
 
-def read_conditions(store: RunStore, rows: Mapping[str, pd.DataFrame]) -> dict[str, Conditions]:
-    """Both are by the variant's name."""
+def read_conditions(
+    store: RunStore, rows: Mapping[str, pd.DataFrame], variants: Sequence[Variant] = ()
+) -> dict[str, Conditions]:
+    """Both are by the variant's name. The run's `variants` are read if they are not given."""
     served, few, left_out = map(store.observations, (SERVED, FEW_TOKENS, LEFT_OUT))
     shards = _shards(store)
 
@@ -63,7 +65,11 @@ def read_conditions(store: RunStore, rows: Mapping[str, pd.DataFrame]) -> dict[s
             shards=shards,
         )
 
-    return {one.name: of(one, rows[one.name]) for one in store.variants() if one.name in rows}
+    return {
+        one.name: of(one, rows[one.name])
+        for one in variants or store.variants()
+        if one.name in rows
+    }
 
 
 def _shards(store: RunStore) -> str:

@@ -116,22 +116,22 @@ class Matchup:
     def automatic(self, cases: NDArray[np.bool_] | None = None, shift: float = 0.0) -> Evidence:
         """By the run's own scores, on all shared cases or on the first side's that are marked."""
 
-        def tested(own: Sequence[Pairing]) -> tuple[float | None, float | None, Difference]:
-            first, second, test = paired_difference([pairing.part(cases) for pairing in own])
-            return first, second, shifted(test, shift)
+        def tested(own: Sequence[Pairing]) -> Difference:
+            return shifted(paired_difference([pairing.part(cases) for pairing in own])[2], shift)
 
-        first, second, test = tested(self.pairings)
+        parts = [pairing.part(cases) for pairing in self.pairings]
+        first, second, test = paired_difference(parts)
         gradings = ((x.first.gradings, x.second.gradings) for x in self.pairings)
         found = Evidence(
             first_value=first,
             second_value=second,
-            test=test,
-            missing=sum(int(pairing.part(cases).missing.sum()) for pairing in self.pairings),
+            test=shifted(test, shift),
+            missing=sum(int(part.missing.sum()) for part in parts),
             graded_differently=next(filter(None, starmap(how_graded_differently, gradings)), None),
             raced=any(side.is_partial for side in self._sides),
             shift=shift,
         )
-        return self._with_missing(found, lambda end: tested(end)[2])
+        return self._with_missing(found, tested)
 
     def _with_missing(
         self, found: Evidence, tested: Callable[[Sequence[Pairing]], Difference]

@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass
 
 from mfmeval.analysis import metrics
 from mfmeval.core.metric import Metric, Rows
-from mfmeval.store.records import Grading
+from mfmeval.store.records import Grading, Variant
 from mfmeval.store.run_store import RunStore
 from mfmeval.text.numbers import count
 
@@ -17,8 +17,11 @@ class _Imported(Grading):
     """The scorer in another tool's log."""
 
 
-def gradings_by_variant(store: RunStore) -> defaultdict[str, list[Grading]]:
-    models = {variant.name: variant.model.settings for variant in store.variants()}
+def gradings_by_variant(
+    store: RunStore, variants: Sequence[Variant] = ()
+) -> defaultdict[str, list[Grading]]:
+    """Give the run's `variants` if they are at hand: listing them takes a pass over its rows."""
+    models = {variant.name: variant.model.settings for variant in variants or store.variants()}
     found = defaultdict[str, list[Grading]](list)
     for way in store.gradings():
         tool, scorer = (models[way.variant].get(key) for key in ("tool", "scorer"))

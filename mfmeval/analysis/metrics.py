@@ -232,7 +232,9 @@ def _withheld(rows: pd.DataFrame, metric: Metric) -> "pd.Series[bool]":
 
 def by_scorer(rows: pd.DataFrame) -> NDArray[np.bool_]:
     """The rows that a user's own function scored."""
-    return np.fromiter((BY_SCORER in figures for figures in rows["metrics"]), bool, len(rows))
+    return np.fromiter(
+        (BY_SCORER in figures for figures in rows["metrics"].to_numpy()), bool, len(rows)
+    )
 
 
 def scores(rows: pd.DataFrame) -> Floats:
@@ -252,5 +254,14 @@ def _chance(rows: pd.DataFrame) -> float | None:
 def best_constant(rows: pd.DataFrame, section: str | None) -> float | None:
     """The score of always giving the commonest gold answer of each kind in each section."""
     cases = _scored_cases(rows)
-    total = constant_total(cases, section, range(len(cases)), [1] * len(cases))
+    # Rows share their equal JSON values, so identity finds the cases that count alike.
+    alike = {
+        x: np.fromiter(map(id, cases[x].to_numpy(object)), np.int64)
+        for x in ("expected", "metrics")
+    }
+    sections = [tags.get(section) for tags in cases["tags"].to_numpy()]
+    keys = pd.DataFrame(alike | {"kind": cases["kind"].to_numpy(), "section": sections})
+    unit = keys.groupby(list(keys), sort=False, dropna=False).ngroup().to_numpy()
+    _, first, sizes = np.unique(unit, return_index=True, return_counts=True)
+    total = constant_total(cases.iloc[first], section, range(len(first)), sizes.tolist())
     return None if total is None else total / len(cases)

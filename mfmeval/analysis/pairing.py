@@ -119,15 +119,23 @@ class VariantRows:
         return replace(self, rows=self.rows.assign(**guessed, status=status))
 
     @cached_property
+    def _case_of_row(self) -> Codes:
+        return pd.factorize(self.rows["case_id"])[0]
+
+    @cached_property
     def cases(self) -> pd.DataFrame:
         """Each case's first row."""
-        is_repeat = self.rows["case_id"].duplicated()
+        is_repeat = pd.Index(self._case_of_row).duplicated()
         return self.rows[~is_repeat] if is_repeat.any() else self.rows
 
     @cached_property
     def ids(self) -> "pd.Index[str]":
         ids: pd.Index[str] = pd.Index(self.cases["case_id"])
         return ids
+
+    @cached_property
+    def contents(self) -> NDArray[Any]:
+        return self.cases["content"].to_numpy()
 
     @cached_property
     def groups(self) -> Codes:
@@ -140,6 +148,8 @@ class VariantRows:
     @cached_property
     def case_of(self) -> Codes:
         """The case of each usable row."""
+        if len(self.usable) == len(self.rows):
+            return self._case_of_row
         return self.ids.get_indexer(pd.Index(self.usable["case_id"]))
 
     @cached_property
@@ -201,9 +211,11 @@ class VariantRows:
 
     @cached_property
     def unknown_by_case(self) -> Codes:
-        return (
-            self.by_case(self.unknown) if self.unknown.any() else np.zeros(len(self.ids), np.intp)
-        )
+        return self.by_case(self.unknown)
+
+    @cached_property
+    def unread_by_case(self) -> Codes:
+        return self.by_case(self.rows["status"].isin(FORMAT_FAILURES))
 
     @cached_property
     def is_skewed(self) -> bool:
@@ -226,8 +238,7 @@ class VariantRows:
 
     def by_case(self, marked: "NDArray[np.bool_] | pd.Series[bool]") -> Codes:
         """How many of each case's rows are marked."""
-        cases = self.ids.get_indexer(pd.Index(self.rows["case_id"][marked]))
-        return np.bincount(cases, minlength=len(self.ids))
+        return np.bincount(self._case_of_row[np.asarray(marked)], minlength=len(self.ids))
 
     @cached_property
     def well_formed(self) -> "VariantRows":
@@ -266,7 +277,7 @@ class Pairing:
     def of(cls, first: VariantRows, second: VariantRows) -> "Pairing":
         found = second.ids.get_indexer(first.ids)
         a, b = np.flatnonzero(found >= 0), found[found >= 0]
-        ours, theirs = first.cases["content"].to_numpy()[a], second.cases["content"].to_numpy()[b]
+        ours, theirs = first.contents[a], second.contents[b]
         same = ours == theirs
         same[~same] = list(map(same_content, ours[~same], theirs[~same]))
         kept = same & first.has_value[a] & second.has_value[b]
@@ -289,7 +300,7 @@ class Pairing:
         """Only the marked ones among the first side's cases. None marks them all."""
         if cases is None:
             return self
-        own = cases[self.in_first]
+        own = np.flatnonzero(cases[self.in_first])
         a, b, groups = self.in_first[own], self.in_second[own], self.groups[own]
         return replace(self, in_first=a, in_second=b, groups=groups, missing=self.missing * cases)
 
@@ -297,7 +308,7 @@ class Pairing:
         """Each side's share of replies to these cases that held no readable answer."""
 
         def share(side: VariantRows, cases: Codes) -> float:
-            failed = side.by_case(side.rows["status"].isin(FORMAT_FAILURES))[cases].sum()
+            failed = side.unread_by_case[cases].sum()
             return float(failed and failed / side.by_case(~side.unknown)[cases].sum())
 
         return share(self.first, self.in_first), share(self.second, self.in_second)

@@ -167,10 +167,11 @@ def _read_suite(
         rows = store.results(["item"] * store.has_labels(), columns=columns)
         chosen = metrics.find_metric(name, store.info, rows)
         rows = metrics.with_columns(store, rows, [chosen])
-        variants = {variant.name: variant for variant in store.variants()}
-        gradings, dropped = gradings_by_variant(store), store.dropped()
+        stored = store.variants()
+        variants = {variant.name: variant for variant in stored}
+        gradings, dropped = gradings_by_variant(store, stored), store.dropped()
         by_variant = {str(key): own for key, own in rows.groupby("variant", sort=False)}
-        conditions = read_conditions(store, by_variant)
+        conditions = read_conditions(store, by_variant, stored)
         labels = read_labels(store, chosen, raters)
         waiting = progress.waiting_by_variant(store, rows)
         sides += [
