@@ -12,6 +12,7 @@ from mfmeval.core.suite import Recorded, Suite
 from mfmeval.files.cells import cell_text, is_blank, parse_count, parse_number
 from mfmeval.files.tables import read_table
 from mfmeval.files.text import read_text
+from mfmeval.suites.logs.archive import ZIP_FAULTS
 from mfmeval.suites.replies import MAX_REPEAT, refuse_options
 
 _IDS = ("case_id", "id", "stim_ID", "stimulus", "video", "clip")
@@ -31,10 +32,11 @@ def import_graded(path: Path, suite: Suite, options: Mapping[str, str]) -> list[
         return None
     refuse_options(path, {key: value for key, value in options.items() if key != "column"})
     ids = {case.id for case in suite.cases}
+    deepest = max((name.count("/") + 1 for name in ids), default=1)
 
     def read(row: Mapping[str, Any]) -> Recorded | None:
         written = cell_text(row["id"])
-        parts = [x for x in re.split(r"[/\\]", written) if x not in ("", "scene")]
+        parts = [x for x in re.split(r"[/\\]", written) if x not in ("", "scene")][-deepest:]
         if suite.benchmark == "physion":
             parts = list(map(stimulus, parts[-1:]))
         endings = ("/".join(parts[first:]) for first in range(len(parts)))
@@ -62,10 +64,10 @@ def _answer_text(path: Path) -> str:
         return read_text(path)
     try:
         with zipfile.ZipFile(path) as archive, archive.open(_ANSWERS) as file:
-            if archive.getinfo(_ANSWERS).file_size > _MAX_ANSWER_BYTES:
-                raise InputError(f"{path}: its {_ANSWERS} is too large to be IntPhys's.")
-            return file.read().decode("utf-8-sig", errors="replace")
-    except (zipfile.BadZipFile, KeyError):
+            if (size := archive.getinfo(_ANSWERS).file_size) > _MAX_ANSWER_BYTES:
+                raise InputError(f"{path}: its {_ANSWERS} is over the limit of 16 MiB.")
+            return file.read(size).decode("utf-8-sig", errors="replace")
+    except (*ZIP_FAULTS, KeyError):
         raise InputError(f"{path} is not a zip file that holds {_ANSWERS}.") from None
 
 

@@ -3,7 +3,7 @@
 import json
 import os
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from datetime import date, time, timedelta
@@ -15,7 +15,8 @@ from mfmeval.core import registry
 from mfmeval.core.errors import InputError
 from mfmeval.core.hashing import digest
 from mfmeval.files import embedded
-from mfmeval.files.sheets import check_size
+from mfmeval.files.json import MAX_NESTING
+from mfmeval.files.sheets import MAX_COLUMNS, MAX_ROW_CHARS, TOO_LONG, TOO_WIDE, check_size
 
 PARQUET, ARROW_FILE, ARROW_STREAM = b"PAR1", b"ARROW1", b"\xff\xff\xff\xff"
 
@@ -31,6 +32,7 @@ def read_columnar(path: Path) -> tuple[list[str], list[dict[str, Any]], dict[str
     registry.require("parquet", "pyarrow")
     with _opened(path) as file:
         schema, folder = file.schema, _folder_name(path)
+        _check_shape(schema, file.declared_rows, path)
         packed = {f.name: n for n, f in enumerate(schema) if file.holds_media(f)}
         rows: list[dict[str, Any]] = []
         for batch in file.light_rows(packed):
@@ -41,11 +43,38 @@ def read_columnar(path: Path) -> tuple[list[str], list[dict[str, Any]], dict[str
                     else:
                         row[name] = plain_cell(cell)
                 rows.append(row)
+                if _characters(row) > MAX_ROW_CHARS:
+                    raise InputError(f"{path}:{len(rows)}: {TOO_LONG}")
             check_size(len(rows) * len(schema), path)
     if packed and not (source := embedded.cache_folder() / folder / _SOURCE).is_file():
         with embedded.writing(source) as draft:
             draft.write_bytes(os.fsencode(path.absolute()))
     return schema.names, rows, class_names(schema)
+
+
+def _check_shape(schema: Any, rows: int, path: Path) -> None:
+    """Before any row is read, since a small file can unpack to very many."""
+    if len(schema) > MAX_COLUMNS:
+        raise InputError(f"{path}: {TOO_WIDE}")
+    if twice := [name for name, count in Counter(schema.names).items() if count > 1]:
+        raise InputError(f"{path}: {name[:100]!r} is given twice. Rename one." for name in twice)
+    check_size(rows * len(schema), path)
+    types = schema.types
+    for _ in range(MAX_NESTING):
+        types = [one.field(n).type for one in types for n in range(one.num_fields)]
+    if types:
+        raise InputError(f"{path}: it is nested deeper than the limit of {MAX_NESTING} levels.")
+
+
+def _characters(value: dict[str, Any] | list[Any]) -> int:
+    """Of the texts in it."""
+    count = 0
+    for member in value.values() if isinstance(value, dict) else value:
+        if isinstance(member, str):
+            count += len(member)
+        elif isinstance(member, (dict, list)):
+            count += _characters(member)
+    return count
 
 
 def unpack(paths: Iterable[Path]) -> None:
@@ -169,6 +198,8 @@ def _opened(path: Path) -> "Iterator[_Parquet | _Arrow]":
 
 class _File:
     schema: Any
+    declared_rows = 0
+    """Only Parquet tells their number ahead."""
 
     def batches(self, columns: list[str]) -> Iterator[Any]:
         raise NotImplementedError
@@ -196,6 +227,7 @@ class _Parquet(_File):
         # Without these two, a whole row group is read at once, and that may be the whole file.
         self._file = pq.ParquetFile(path, buffer_size=2**20, pre_buffer=False)
         self.schema = self._file.schema_arrow
+        self.declared_rows = self._file.metadata.num_rows
 
     def batches(self, columns: list[str], groups: list[int] | None = None) -> Iterator[Any]:
         for group in range(self._file.num_row_groups) if groups is None else groups:
@@ -207,8 +239,8 @@ class _Parquet(_File):
         full = {n: b"" for n in packed if n in leaves and self._has_no_nulls(leaves.index(n))}
         columns = []
         for name in (name for name in self.schema.names if name not in full):
-            names = [leaf for leaf in leaves if re.fullmatch(rf"{re.escape(name)}\..*path", leaf)]
-            columns += names if name in packed and names else [name]
+            own = leaves if name in packed else ()
+            columns += [x for x in own if x.startswith(f"{name}.") and x.endswith("path")] or [name]
         for batch in self.batches(columns):
             yield [row | full for row in rows_of(batch)]
 
@@ -242,8 +274,11 @@ class _Arrow(_File):
         if self._has_index:
             reader = map(reader.get_batch, range(reader.num_record_batches))
         for batch in reader:
+            check_size(len(batch) * len(self.schema), self._path)
+            chosen = batch.select(columns)
+            chosen.validate(full=True)  # pyarrow follows a damaged offset, and the process dies
             for start in range(0, len(batch), _BATCH_ROWS):
-                yield batch.select(columns).slice(start, _BATCH_ROWS)
+                yield chosen.slice(start, _BATCH_ROWS)
 
     def light_rows(self, packed: Mapping[str, int]) -> Iterator[list[dict[str, Any]]]:
         """As for Parquet. The file is mapped, so bytes that are not looked at are not read."""

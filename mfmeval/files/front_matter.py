@@ -11,6 +11,7 @@ from mfmeval.files.json import MAX_NESTING
 from mfmeval.files.text import read_text
 
 MAX_FRONT_MATTER_CHARS = 100_000
+MAX_VALUES = 100_000
 
 _FENCE = re.compile(r"^---[ \t]*+(?:\n|\Z)", re.MULTILINE)
 
@@ -54,20 +55,25 @@ def _parse_yaml(text: str, path: str | Path, what: str) -> Any:
                     raise yaml.MarkedYAMLError(problem=cause, problem_mark=key.start_mark)
                 seen.add(name)
                 mappings.append(value)
-        return yaml.safe_load(text)
+        settings = yaml.safe_load(text)
+        repr(settings)  # in hexadecimal, a number can be read that is too long to be written
+        return settings
 
 
 def compose(text: str, *, aliases: bool) -> Any:
-    """PyYAML's nodes. Their depth is checked first, since making them takes a call a level."""
+    """PyYAML's nodes. Limits are checked first, since making them takes a call a level."""
     import yaml
 
-    depth = 0
+    depth = values = 0
     for event in yaml.parse(text, yaml.SafeLoader):
         depth += isinstance(event, yaml.CollectionStartEvent)
         depth -= isinstance(event, yaml.CollectionEndEvent)
         mark: Any = event.start_mark
         if depth > MAX_NESTING:
             cause = f"nesting past {MAX_NESTING} levels is not allowed"
+            raise yaml.MarkedYAMLError(problem=cause, problem_mark=mark)
+        if (values := values + isinstance(event, yaml.NodeEvent)) > MAX_VALUES:
+            cause = f"it has over {MAX_VALUES:,} values"
             raise yaml.MarkedYAMLError(problem=cause, problem_mark=mark)
         if isinstance(event, yaml.AliasEvent) and not aliases:
             raise yaml.MarkedYAMLError(problem="aliases (*name) are not allowed", problem_mark=mark)

@@ -16,6 +16,10 @@ Row: TypeAlias = tuple[int, list[str]]
 """A line number, and cells without the empty ones at the end."""
 
 MAX_CELLS = 50_000_000
+MAX_COLUMNS = 20_000
+MAX_ROW_CHARS = 10_000_000
+TOO_WIDE = f"there are more columns than the limit of {MAX_COLUMNS:,}."
+TOO_LONG = f"the row is over the limit of {MAX_ROW_CHARS:,} characters."
 _SAMPLE_ROWS = 50
 _SEP_LINE = re.compile(r'"?sep=(.)"?[,; \t]*+\n', re.IGNORECASE)
 _SPACE_AFTER_QUOTE = re.compile(r'" ++(?=[,;\t|\n]|\Z)')

@@ -12,15 +12,21 @@ from mfmeval.core.errors import InputError, located, read_each
 from mfmeval.files import columnar
 from mfmeval.files.embedded import without_base64
 from mfmeval.files.json import JsonRow, json_rows
-from mfmeval.files.sheets import Row, check_size, delimited_rows, fold, from_header
+from mfmeval.files.sheets import (
+    MAX_COLUMNS,
+    MAX_ROW_CHARS,
+    TOO_LONG,
+    TOO_WIDE,
+    Row,
+    check_size,
+    delimited_rows,
+    fold,
+    from_header,
+)
 from mfmeval.files.text import LFS_POINTER, LFS_PROBLEM, decode, read_bytes
 from mfmeval.files.workbook import read_sheet
 
-MAX_ROW_CHARS = 10_000_000
-MAX_COLUMNS = 20_000
-
 _SUFFIXES = (".jsonl", ".ndjson", ".json", ".csv", ".tsv", ".xlsx")
-_TOO_LONG = f"the row is over the limit of {MAX_ROW_CHARS:,} characters."
 _OTHER_FORMATS = (b"\xd0\xcf\x11\xe0", b"\x1f\x8b", b"SQLite format 3")
 _COLUMNAR = (columnar.PARQUET, columnar.ARROW_FILE, columnar.ARROW_STREAM)
 _ZIP = b"PK\x03\x04"
@@ -160,7 +166,7 @@ def _is_json(path: Path, text: str) -> bool:
 
 def _spell(names: Sequence[str], known: Mapping[str, str]) -> list[str]:
     if len(names) > MAX_COLUMNS:
-        raise InputError(f"there are more columns than the limit of {MAX_COLUMNS:,}.")
+        raise InputError(TOO_WIDE)
     spelled = [known.get(fold(name), name) for name in names]
     if twice := [name for name, count in Counter(spelled).items() if count > 1]:
         raise InputError(f"{name[:100]!r} is given twice. Rename one." for name in twice)
@@ -191,7 +197,7 @@ def _from_json(text: str, path: Path, known: Mapping[str, str], data_set: bool) 
 
     def read(found: JsonRow) -> dict[str, Any]:
         if found.problem or found.length > MAX_ROW_CHARS:
-            raise InputError(found.problem or _TOO_LONG)
+            raise InputError(found.problem or TOO_LONG)
         if not isinstance(found.value, dict):
             raise InputError('a row should be a JSON object: {"key": ...}.')
         if (keys := tuple(found.value)) not in spellings:
@@ -227,7 +233,7 @@ def _from_cells(body: list[Row], path: Path, known: Mapping[str, str], header: b
                 f"{len(columns)}. Quote a cell that holds the delimiter, or name the column."
             )
         if sum(map(len, cells)) > MAX_ROW_CHARS:
-            raise InputError(_TOO_LONG)
+            raise InputError(TOO_LONG)
         return blank | dict(compress(zip(columns, cells, strict=False), kept))
 
     rows = read_each(((f"{path}:{line}", cells) for line, cells in body), read)

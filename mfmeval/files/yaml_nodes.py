@@ -7,13 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from mfmeval.core.errors import InputError, Problems
-from mfmeval.files.front_matter import compose, yaml_errors
+from mfmeval.files.front_matter import MAX_VALUES, compose, yaml_errors
 from mfmeval.files.json import MAX_NESTING
 from mfmeval.files.text import read_text
 
 MAX_CHARS = 1_000_000
-MAX_VALUES = 100_000
-"""With each alias written out."""
+"""Like `MAX_VALUES`, with each alias written out."""
 
 _STANDARD = "tag:yaml.org,2002:"
 _JSON_WORD = re.compile(r"true|false|-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]+)?")
@@ -51,14 +50,16 @@ class _Reader:
     path: Path
     problems: Problems
     values: int = 0
+    characters: int = 0
 
     def read(self, node: Any, depth: int) -> Node:
         line = node.start_mark.line + 1
         self.values += 1
-        if self.values > MAX_VALUES or depth > MAX_NESTING:
+        self.characters += len(node.value) if node.id == "scalar" else 0
+        if self.values > MAX_VALUES or self.characters > MAX_CHARS or depth > MAX_NESTING:
             raise InputError(
                 f"{self.path}:{line}: with its aliases (*name) written out, the file has over "
-                f"{MAX_VALUES:,} values or {MAX_NESTING} levels."
+                f"{MAX_VALUES:,} values, {MAX_CHARS:,} characters or {MAX_NESTING} levels."
             )
         if not node.tag.startswith(_STANDARD) or "/" in node.tag:
             raise InputError(f"{self.path}:{line}: the tag {node.tag:.60} is not supported.")
@@ -72,20 +73,21 @@ class _Reader:
 
     def _members(self, node: Any, depth: int) -> dict[str, Node]:
         own: dict[str, Node] = {}
-        merged: dict[str, Node] = {}
+        merged: list[dict[str, Node]] = []
         for key, value in node.value:
             member = replace(self.read(value, depth), line=key.start_mark.line + 1)
             where = f"{self.path}:{member.line}"
             if key.id != "scalar":
                 raise InputError(f"{where}: a key should be a word.")
+            self.characters += len(key.value)
             if key.tag == f"{_STANDARD}merge":
                 for other in member.value if isinstance(member.value, list) else [member]:
                     if not isinstance(other.value, dict):
                         raise InputError(f"{where}: << should name lines of the form 'key: value'.")
-                    merged = other.value | merged
+                    merged.append(other.value)
             elif (first := own.setdefault(key.value, member)) is not member:
                 self.problems.append(
                     f"{where}: the key {key.value!r:.100} is given twice, first on line "
                     f"{first.line}. Keep one."
                 )
-        return merged | own
+        return {key: member for one in (*reversed(merged), own) for key, member in one.items()}

@@ -9,7 +9,7 @@ from typing import Any
 from mfmeval.core.errors import InputError
 from mfmeval.files.cells import cell_text, is_blank
 from mfmeval.files.json import parse_json
-from mfmeval.text.json import to_plain
+from mfmeval.text.json import to_json
 
 _MAX_PYTHON_CHARS = 20_000
 _CURLY = str.maketrans("\u201c\u201d", '""')
@@ -33,8 +33,9 @@ def structure(cell: str) -> Any:
         cell = f"[{','.join(re.findall(_QUOTED, cell))}]"
     if len(cell) <= _MAX_PYTHON_CHARS and (is_numpy or not _NO_COMMA.search(cell)):
         failures = (ValueError, TypeError, SyntaxError, MemoryError, RecursionError, OverflowError)
-        with suppress(*failures), warnings.catch_warnings(action="ignore"):
-            return to_plain(ast.literal_eval(cell))
+        with suppress(InputError, *failures), warnings.catch_warnings(action="ignore"):
+            # By way of JSON, so that the same limits hold for both spellings.
+            return parse_json(to_json(ast.literal_eval(cell)), "the cell")
     return None
 
 

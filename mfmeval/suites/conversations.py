@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from itertools import groupby
+from itertools import accumulate, groupby
 from operator import itemgetter
 from typing import Any
 
@@ -16,6 +16,9 @@ from mfmeval.suites import cells
 from mfmeval.suites.rows import Rows
 
 COLUMNS = ("conversations", "messages")
+MAX_TURNS = 2000
+MAX_QUESTION_CHARS = 100_000_000
+"""Of one conversation's questions together. Each repeats the turns before it."""
 
 _MEDIA = {"image": ("image", "images"), "video": ("video", "videos")}
 _SPEAKERS = {
@@ -55,7 +58,9 @@ def _cases(row: Mapping[str, Any], column: str) -> Iterator[dict[str, Any]]:
     ends = [n for n in ends if n == len(turns) or turns[n][0] == "Assistant"]
     if not ends:
         raise InputError(f"{column} holds no turn of the user's to answer.")
+    _check_size(turns, ends, column)
     name = None if is_blank(row.get("id")) else cell_text(row["id"])
+    whole = name or (digest(turns, media)[:16] if len(ends) > 1 else "")
     everywhere = _placed(turns)
     for number, end in enumerate(ends, 1):
         said, so_far = turns[:end], _placed(turns[:end])
@@ -73,10 +78,20 @@ def _cases(row: Mapping[str, Any], column: str) -> Iterator[dict[str, Any]]:
         if end < len(turns):
             made["answer"] = turns[end][1]
         if len(ends) > 1:
-            whole = name or digest(turns, media)[:16]
             made |= {"id": f"{whole}/{number}"}
             made |= {} if shown["image"] or shown["video"] or row.get("group") else {"group": whole}
         yield made
+
+
+def _check_size(turns: list[tuple[str, str]], ends: list[int], column: str) -> None:
+    if len(turns) > MAX_TURNS:
+        raise InputError(f"{column} is over the limit of {MAX_TURNS:,} turns. Split it.")
+    lengths = list(accumulate(len(text) for _, text in turns))
+    if sum(lengths[end - 1] for end in ends) > MAX_QUESTION_CHARS:
+        raise InputError(
+            f"the questions of {column}, each with the turns before it, are over the limit of "
+            f"{MAX_QUESTION_CHARS:,} characters. Split it."
+        )
 
 
 def _placed(turns: list[tuple[str, str]]) -> Counter[str]:

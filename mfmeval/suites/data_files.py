@@ -24,16 +24,23 @@ def by_patterns(root: Path, patterns: Sequence[str], layout: Layout) -> list[Pat
     for pattern in patterns:
         if pattern.startswith(HUB):
             return from_hub(pattern.removeprefix(HUB), layout)
-        if (whole := user_path(pattern)).is_absolute() or ".." in whole.parts:
-            found = [Path(name) for name in sorted(glob.glob(str(root / whole)))]
-        else:
-            found = [root / whole] if (root / whole).exists() else search(root, pattern)
+        found = _matches(root, pattern)
         files = [
             one for path in found for one in (in_folder(path, layout) if path.is_dir() else [path])
         ]
         if chosen := _of_part(files, root, layout):
             return _complete(chosen)
     return []
+
+
+def _matches(root: Path, pattern: str) -> list[Path]:
+    try:
+        if (whole := user_path(pattern)).is_absolute() or ".." in whole.parts:
+            return [Path(name) for name in sorted(glob.glob(str(root / whole)))]
+        return [root / whole] if (root / whole).exists() else search(root, pattern)
+    except (OSError, ValueError, RecursionError) as error:
+        cause = getattr(error, "strerror", error)
+        raise InputError(f"{root}: cannot look for {pattern!r:.100} ({cause!s:.100}).") from None
 
 
 def in_folder(folder: Path, layout: Layout) -> list[Path]:

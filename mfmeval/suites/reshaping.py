@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from mfmeval.core.errors import InputError, read_each
+from mfmeval.files.sheets import check_size
 from mfmeval.suites import conversations, vlmevalkit
 from mfmeval.suites.mapping import EACH, FOLDER, ROW, Template, is_template, mentioned
 from mfmeval.suites.rows import Rows
@@ -46,6 +47,7 @@ def reshaped(rows: Rows, layout: Layout) -> Reshaped:
         if len(rows.rows) == count and not rows.typed:
             doubts.append("every row passes the filter. Cells are texts: write level | float > 2.")
     if layout.each:
+        check_size(len(rows.rows) * len(layout.each) * len(rows.columns), rows.files[0])
         made = [(n, row | {EACH: one}) for n, row in enumerate(rows.rows) for one in layout.each]
         rows = replace(rows.remade(made), columns=[*rows.columns, EACH])
     talks = [name for name in conversations.COLUMNS if name in named and "question" not in named]

@@ -146,6 +146,8 @@ def _changed(layout: Layout, given: Mapping[str, Any]) -> Layout:
                 if not isinstance(value, bool):
                     raise InputError("score_only should be true or false.")
                 changes[key] = value
+            elif key == "media_root" and "\0" in _text(key, value):
+                raise InputError("media_root holds a null character, which no path can.")
             else:
                 changes[key] = _text(key, value)
     problems.check()

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 import mfmeval
 from mfmeval import InputError
 from mfmeval.benchmarks import catalogue
+from tests.support.damage import damaged_json
 from tests.support.entry_points import benchmark
 from tests.support.releases import BUILDERS, text
 
@@ -79,22 +80,6 @@ def test_a_partial_download_stops_before_any_call(name, lost, release, tmp_path)
     assert not model.requests
 
 
-ODD = st.sampled_from([None, True, -1, 10**30, 0.5, "", "x", "²", [], [[]], [None], {}, {"a": 1}])
-
-
-def places(value, path=()):
-    yield path
-    if isinstance(value, dict | list):
-        for key in value if isinstance(value, dict) else range(len(value)):
-            yield from places(value[key], (*path, key))
-
-
-def replaced(value, path, new):
-    if path:
-        value[path[0]] = replaced(value[path[0]], path[1:], new)
-    return value if path else new
-
-
 @pytest.mark.parametrize(
     ("name", "file"),
     [
@@ -119,9 +104,7 @@ def test_a_damaged_file_gives_cases_or_an_input_error(name, file, releases, data
     path = releases / name / file
     original = path.read_text()
     if path.suffix == ".json":
-        document = json.loads(original)
-        where = data.draw(st.sampled_from(list(places(document))))
-        damaged = json.dumps(replaced(document, where, data.draw(ODD)))
+        damaged = json.dumps(data.draw(damaged_json(json.loads(original))))
     else:
         cut = data.draw(st.integers(0, len(original)))
         damaged = original[:cut] + data.draw(st.text(max_size=8)) + original[cut + 3 :]
@@ -129,7 +112,7 @@ def test_a_damaged_file_gives_cases_or_an_input_error(name, file, releases, data
     try:
         assert mfmeval.load_suite(f"{name}:{releases / name}").cases
     except InputError as error:
-        assert name in str(error)
+        assert name in str(error) or str(error).startswith("case ")
     finally:
         text(path, original)
 

@@ -13,14 +13,14 @@ from mfmeval.files.json import parse_json
 from mfmeval.files.text import MAX_FILE_BYTES
 
 _ZIP_ZSTANDARD = 93
-_FAULTS = (BadZipFile, EOFError, OSError, RuntimeError, ValueError, zlib.error)
+ZIP_FAULTS = (BadZipFile, EOFError, OSError, RuntimeError, ValueError, zlib.error)
 
 
 @contextmanager
 def open_archive(path: Path) -> Iterator[ZipFile]:
     try:
         archive = ZipFile(path)
-    except _FAULTS:
+    except ZIP_FAULTS:
         raise InputError(
             f"{path}: this is not a whole zip file. If it was cut short, copy it again."
         ) from None
@@ -42,7 +42,7 @@ def read_member(archive: ZipFile, name: str) -> Any:
         else:
             raise ValueError("its compression is neither Deflate nor Zstandard")
         text = data.decode()
-    except _FAULTS as error:
+    except ZIP_FAULTS as error:
         raise InputError(f"{where}: it cannot be unpacked ({error}).") from None
     return parse_json(text, where)
 

@@ -55,9 +55,9 @@ def read_document(path: Path, document: Mapping[str, Any]) -> RawLog:
 def _read(path: Path, header: Mapping[str, Any], samples: Iterable[Mapping[str, Any]]) -> RawLog:
     spec, rows, size = header["eval"], [], 0
     for sample in samples:
-        rows.append(row := _row(sample))
+        rows.append(row := _row(sample, path))
         if (size := size + len(repr(row))) > MAX_FILE_BYTES:
-            raise InputError(f"{path}: its samples unpack to more than the limit of 1 GiB.")
+            raise _too_large(path)
     if not rows:
         raise InputError(f"{path}: this log of {TOOL} holds no samples.")
     if (status := header.get("status", "started")) != "success":
@@ -85,12 +85,20 @@ def _read(path: Path, header: Mapping[str, Any], samples: Iterable[Mapping[str, 
     )
 
 
-def _row(sample: Mapping[str, Any]) -> Row:
-    attachments = sample.get("attachments") or {}
+def _too_large(path: Path) -> InputError:
+    return InputError(f"{path}: its samples unpack to more than the limit of 1 GiB.")
+
+
+def _row(sample: Mapping[str, Any], path: Path) -> Row:
+    attachments, size = sample.get("attachments") or {}, 0
 
     def resolved(text: str) -> str:
-        reference = _ATTACHED.fullmatch(text)
-        return str(attachments.get(reference[1], text)) if reference else text
+        nonlocal size
+        if reference := _ATTACHED.fullmatch(text):
+            text = str(attachments.get(reference[1], text))
+        if (size := size + len(text)) > MAX_FILE_BYTES:  # one attachment may be named many times
+            raise _too_large(path)
+        return text
 
     def text_of(content: Any) -> str:
         if isinstance(content, str):

@@ -57,7 +57,7 @@ def is_from_a_tool(path: Path) -> bool:
 def _from_file(path: Path, options: LogOptions) -> RawLog:
     try:
         raw = _recognised(path, options)
-    except (AttributeError, LookupError, TypeError) as error:
+    except (AttributeError, LookupError, OverflowError, TypeError) as error:
         # The readers follow each tool's own layout, which a file may only resemble.
         raise InputError(
             f"{path}: this looks like another tool's log, but is not laid out as one "
