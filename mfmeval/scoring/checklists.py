@@ -20,7 +20,7 @@ _ALL = re.compile(
     r"(?: (?:but|except(?: for)?) (?P<but>[^.\n]{1,200})|(?: are correct| apply)?)\.?\Z",
     re.IGNORECASE,
 )
-_HEADING = re.compile(r"^(?!\W*+[A-Z][).:] )([^\n]{1,100}):\n", re.MULTILINE)
+_HEADING = re.compile(r"^(?!\W{0,200}+[A-Z][).:] )([^\n]{1,100}):\n", re.MULTILINE)
 _AGAINST = re.compile(rf"{NEGATION.pattern}|{WRONG.pattern}|\btoo\b", re.IGNORECASE)
 
 

@@ -22,7 +22,7 @@ _RANK = rf"(?P<rank>{'|'.join(ORDINALS)}|last|\d{{1,2}}(?=st|nd|rd|th))(?:st|nd|
 _NAMED = rf"\b(?=[a-z]){_NOUN}(?P<item>\d{{1,4}})\b"
 _RANKED = (
     re.compile(rf"{_NAMED}(?::| -| is| comes) (?:the )?{_RANK}(?! [a-z])", re.IGNORECASE),
-    re.compile(rf"^\W*+(?:{_RANK}|step (?P<step>\d{{1,2}})): {_NAMED}", re.I | re.MULTILINE),
+    re.compile(rf"^[^\w\n]*+(?:{_RANK}|step (?P<step>\d{{1,2}})): {_NAMED}", re.I | re.MULTILINE),
 )
 _BRACKETED = re.compile(r" \([^()\n]{1,80}\)(?=[,.\n]| -?>|\Z)")
 _IN_TURN = re.compile(r"\bfirst\b.{0,300}?\b(?:then|followed by)\b", re.IGNORECASE)
