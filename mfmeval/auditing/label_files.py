@@ -179,7 +179,7 @@ def _printed_scale(row: Mapping[str, Any]) -> tuple[float, ...] | None:
         return None
     try:
         points = tuple(map(float, json.loads(text)))
-    except (ValueError, TypeError, RecursionError):
+    except (ValueError, TypeError, OverflowError, RecursionError):
         points = ()
     if not (
         len(set(np.sign(np.diff(points))) - {0}) == 1

@@ -12,6 +12,7 @@ from mfmeval.core.case import Case, Media
 from mfmeval.core.errors import InputError, read_each
 from mfmeval.core.suite import Benchmark, Suite
 from mfmeval.files.json import parse_json, read_json
+from mfmeval.files.sheets import MAX_ROW_CHARS, TOO_LONG
 
 DOWNLOAD = "https://hongxin2019.github.io/TVR/dataset (data.jsonl and the folder image)"
 
@@ -50,6 +51,8 @@ def _records(file: Path, split: str) -> Iterator[tuple[str, Any]]:
     with file.open(encoding="utf-8-sig", errors="replace") as lines:
         filled = ((f"{file}:{n}", line) for n, line in enumerate(lines, 1) if line.strip())
         for where, line in islice(filled, *_SPLITS.get(split, (None,))):
+            if len(line) > MAX_ROW_CHARS:
+                raise InputError(f"{where}: {TOO_LONG}")
             yield where, parse_json(line, where)
 
 

@@ -30,6 +30,8 @@ VALUES = {
 STEP, VISIBLE, PLANE, GAP = 10, 20, 40, 1
 RADII = {"small": 2, "medium": 4, "large": 6}
 
+_FARTHEST = 1e9
+"""Far off the plane, but a distance to it can still be worked out."""
 _ALONG, _ACROSS = {"behind": 1, "front": -1}, {"right": 1, "left": -1}
 _DIRECTIONS = {
     **{name: (x, 0) for name, x in _ALONG.items()},
@@ -139,7 +141,9 @@ def _distances(rows: Rows) -> Floats:
 def _are_objects(value: Any) -> bool:
     def is_one(thing: Any) -> bool:
         match thing:
-            case {"position": [int() | float(), int() | float()]}:
+            case {"position": [int() | float() as x, int() | float() as y]} if (
+                abs(x) <= _FARTHEST and abs(y) <= _FARTHEST
+            ):
                 return all(thing.get(name) in values for name, values in VALUES.items())
         return False
 

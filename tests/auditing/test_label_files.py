@@ -5,10 +5,13 @@ import json
 import openpyxl
 import pandas as pd
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from PIL import Image
 
 import mfmeval
 from mfmeval import InputError
+from tests.support.damage import damaged_json
 from tests.support.entry_points import command
 from tests.support.internals import stored, use_resamples
 from tests.support.labelled_runs import (
@@ -259,3 +262,28 @@ def test_a_further_sheet_goes_on_beyond_the_labelled_rows(tmp_path):
     run = judged_run(tmp_path / "run", [MODEL], count=250)
     label(run, "ann", rows=30)
     assert len(pd.read_csv(mfmeval.export(run, "sheet", tmp_path / "next.csv"))) == 230
+
+
+@pytest.fixture(scope="module")
+def labelled(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("labelled")
+    return with_pictures(folder, ["a.png"], judges=Gullible(), rubric="scale")
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        [task(1, "a.png", annotation({"id": 7}, "choices", ["4 - good"], "Clear."))],
+        [{"case_id": "c0", "repeat": 0, "rating": 4, "rater": "bo", "scale": [1, 2, 3, 4, 5]}],
+    ],
+    ids=["label-studio", "table"],
+)
+@settings(max_examples=30)
+@given(data=st.data())
+def test_damaged_labels_are_stored_whole_or_not_at_all(labelled, tmp_path, rows, data):
+    (path := tmp_path / "labels.json").write_text(json.dumps(data.draw(damaged_json(rows))))
+    before = values(labelled)
+    try:
+        assert sum(import_file(labelled, path).ratings.values()) == 1
+    except InputError:
+        assert values(labelled) == before

@@ -1,11 +1,15 @@
 """TRANCE's steps are carried out, so that any that reach the end state are right."""
 
 import json
+from contextlib import suppress
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 import mfmeval
-from mfmeval import InputError
+from mfmeval import Attempt, InputError, Reply
+from tests.support.damage import damaged_json
 from tests.support.entry_points import checker
 
 
@@ -92,3 +96,21 @@ def test_the_authors_sample_runs_with_its_pictures(reference, tmp_path):
     suite = f"trance:{reference}/benchmarks/trance/example.json,setting=view"
     assert not mfmeval.validate(suite).doubts
     assert list(mfmeval.run(suite, "baseline:oracle", out=tmp_path).results.score) == [1, 1, 1]
+
+
+@given(data=st.data())
+def test_a_damaged_record_gives_a_case_that_can_be_scored_or_our_own_error(release, tmp_path, data):
+    record = json.loads((tmp_path / "data.jsonl").read_text().splitlines()[0])
+    (path := tmp_path / "one.json").write_text(json.dumps(data.draw(damaged_json(record))))
+    with suppress(InputError):
+        (case,) = mfmeval.load_suite(f"trance:{path},split=all").cases
+        assert checker(case.kind).check(case, Attempt(Reply(""), case.answer)).value in (0, 1)
+
+
+@given(damaged_json(STEPS))
+def test_steps_come_back_and_damaged_ones_give_a_score_or_no_answer(release, steps):
+    case = mfmeval.load_suite(f"{release},split=all").cases[0]
+    own = checker(case.kind)
+    assert own.read(f"{json.dumps(steps)}\nAnswer: {json.dumps(STEPS)}", None) == STEPS
+    if (answer := own.read(json.dumps(steps), None)) is not None:
+        assert own.check(case, Attempt(Reply(""), answer)).value == (answer == STEPS)

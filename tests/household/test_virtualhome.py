@@ -1,13 +1,17 @@
 """VirtualHome's programs are read in the forms that models write, and run with two hands."""
 
 import json
+from contextlib import suppress
 from dataclasses import replace
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 import mfmeval
 from mfmeval import Attempt, InputError, Reply
 from mfmeval.household.virtualhome.programs import read_program
+from tests.support.damage import damaged_json, texts_of
 from tests.support.entry_points import checker
 
 OBJECTS = {
@@ -178,3 +182,34 @@ def test_real_programs_succeed_and_real_plans_end_as_their_authors_found(referen
         outcomes[x]["executable"] for x in ("11_1", "125_2")
     ]
     assert all(len(read_program(text)) == text.count('": [') for text in replies.values())
+
+
+@given(st.lists(st.tuples(st.sampled_from(["WALK", "GRAB"]), st.sampled_from(list(OBJECTS)))))
+def test_a_program_comes_back_from_a_script_and_from_json(steps):
+    named = [(verb, OBJECTS[number][0], number) for verb, number in steps]
+    script = "\n".join(f"[{verb}] <{kind}> (1.{n})" for verb, kind, n in named)
+    members = ", ".join(f'"{verb}": ["{kind}", {n}]' for verb, kind, n in named)
+    calls = [f"{verb}({kind}.{n})" for verb, kind, n in named]
+    assert read_program(script) == read_program(f"{{{members}}}") == calls
+
+
+@given(texts_of(*'[]<>(){}",:. \n1', "WALK(", "[GRAB] ", "<cup>", '"OPEN": [', "fridge", "SLEEP"))
+def test_any_text_is_a_program_that_fails(suite, text):
+    assert check(suite.cases[0], text).value == 0
+
+
+def test_a_very_long_name_is_no_object(suite):
+    assert check(suite.cases[0], f"WALK(a{'1' * 200_000}x)").value == 0
+
+
+@pytest.mark.parametrize("name", ["file7_1.json", "task_state*.json"])
+@settings(max_examples=25)
+@given(data=st.data())
+def test_a_damaged_release_gives_a_case_or_our_own_error(release, name, data):
+    original = (path := next(release.rglob(name))).read_text()
+    path.write_text(json.dumps(data.draw(damaged_json(json.loads(original)))))
+    try:
+        with suppress(InputError):
+            assert check(mfmeval.load_suite(f"virtualhome:{release}").cases[0], PROGRAM).value <= 1
+    finally:
+        path.write_text(original)

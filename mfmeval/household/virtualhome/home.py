@@ -15,6 +15,8 @@ Fact = tuple[str, ...]
 """An object and a state, or an object, a relation and another object."""
 
 _NAMED = re.compile(r"(?:the )?<?(.*?)>?(?:[ ._#]*+\(?(?:\d++\.)?(\d{1,9})\)?)?")
+_MAX_NAME = 200
+"""`_NAMED` takes quadratic time on a run of digits or spaces."""
 _WORDS = {
     "ON": "on",
     "INSIDE": "inside",
@@ -92,7 +94,7 @@ class Home:
     start: Moment
 
     def find(self, written: str) -> str:
-        named = _NAMED.fullmatch(written.strip().lower())
+        named = _NAMED.fullmatch(written.strip().lower()) if len(written) <= _MAX_NAME else None
         kind, number = (named[1].replace(" ", "_"), named[2]) if named else ("", None)
         found = [x for x in self.names if type_of(x) == kind]
         if number:

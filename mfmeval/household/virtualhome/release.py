@@ -94,16 +94,22 @@ def _graph(document: Mapping[str, Any]) -> Graph:
         name = names[node["id"]] = ME if kind == ME else f"{kind}.{node['id']}"
         own = {x for x, kinds in _ALSO.items() if kind in kinds.split()}
         own |= {"ROOM"} if node["category"] == "Rooms" else set()
-        properties[name] = own | set(node["properties"]) - _IGNORED
-        facts.update((name, state) for state in node["states"])
+        properties[name] = own | set(map(_word, node["properties"])) - _IGNORED
+        facts.update((name, _word(state)) for state in node["states"])
     facts.update(_fact(edge, names) for edge in document["edges"])
     return Graph(names, properties, facts)
 
 
 def _fact(record: Mapping[str, Any], names: Mapping[int, str]) -> Fact:
     if "state" in record:
-        return names[record["id"]], record["state"]
-    return names[record["from_id"]], record["relation_type"], names[record["to_id"]]
+        return names[record["id"]], _word(record["state"])
+    return names[record["from_id"]], _word(record["relation_type"]), names[record["to_id"]]
+
+
+def _word(value: object) -> str:
+    if not isinstance(value, str):
+        raise TypeError(value)
+    return value
 
 
 def home_document(
