@@ -124,10 +124,11 @@ def test_bad_options_are_refused_before_any_call(spec, said, monkeypatch, tmp_pa
 
 def test_the_command_line_makes_its_first_call_before_it_imports_pandas(tmp_path):
     (tmp_path / "own.py").write_text(
-        "import sys\ndef reply(request):\n    return str(int('pandas' not in sys.modules))\n"
+        "import sys\nclass Own:\n"
+        "    def generate(self, request): return str(int('pandas' not in sys.modules))"
     )
     command = [sys.executable, "-m", "mfmeval", "run", write_sums(tmp_path, 1), "--json"]
-    subprocess.run([*command, "-m", "python:own.py:reply"], cwd=tmp_path, check=True)
+    subprocess.run([*command, "-m", "python:own.py:Own"], cwd=tmp_path, check=True)
     assert mfmeval.load_results(next(tmp_path.glob("runs/*")))["reply"].tolist() == ["1"]
 
 
