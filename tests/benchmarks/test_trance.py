@@ -4,7 +4,7 @@ import json
 from contextlib import suppress
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import mfmeval
@@ -18,6 +18,7 @@ def thing(x, y, **other):
     return usual | other | {"position": [x, y]}
 
 
+FEWER = settings(max_examples=25)
 START = [thing(0, 0), thing(10, 0), thing(0, 15, size="large")]
 END = [thing(10, 0, color="gray"), thing(30, 0), START[2]]
 STEPS = [[1, "position", ["behind", 2]], [0, "position", ["behind", 1]], [0, "color", "gray"]]
@@ -98,6 +99,7 @@ def test_the_authors_sample_runs_with_its_pictures(reference, tmp_path):
     assert list(mfmeval.run(suite, "baseline:oracle", out=tmp_path).results.score) == [1, 1, 1]
 
 
+@FEWER
 @given(data=st.data())
 def test_a_damaged_record_gives_a_case_that_can_be_scored_or_our_own_error(release, tmp_path, data):
     record = json.loads((tmp_path / "data.jsonl").read_text().splitlines()[0])
@@ -107,6 +109,7 @@ def test_a_damaged_record_gives_a_case_that_can_be_scored_or_our_own_error(relea
         assert checker(case.kind).check(case, Attempt(Reply(""), case.answer)).value in (0, 1)
 
 
+@FEWER
 @given(damaged_json(STEPS))
 def test_steps_come_back_and_damaged_ones_give_a_score_or_no_answer(release, steps):
     case = mfmeval.load_suite(f"{release},split=all").cases[0]

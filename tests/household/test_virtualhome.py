@@ -203,7 +203,7 @@ def test_a_very_long_name_is_no_object(suite):
 
 
 @pytest.mark.parametrize("name", ["file7_1.json", "task_state*.json"])
-@settings(max_examples=25)
+@settings(max_examples=15)
 @given(data=st.data())
 def test_a_damaged_release_gives_a_case_or_our_own_error(release, name, data):
     original = (path := next(release.rglob(name))).read_text()

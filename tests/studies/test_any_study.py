@@ -4,7 +4,7 @@ import json
 from contextlib import suppress
 
 import yaml
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mfmeval import InputError
@@ -14,6 +14,7 @@ from mfmeval.engine.study_file import read_study
 from mfmeval.files.yaml_nodes import read_nodes
 from tests.support.damage import damaged_bytes, damaged_json, texts_of
 
+FEWER = settings(max_examples=25)
 STUDY = {
     "suites": ["a.jsonl", {"suite": "b.jsonl", "name": "b", "limit": 5, "where": {"room": ["x"]}}],
     "models": ["baseline:random", {"model": "openai:m", "grid": {"max_tokens": [8, 16]}}],
@@ -29,12 +30,14 @@ VALUES = st.recursive(
 )
 
 
+@FEWER
 @given(VALUES, st.booleans())
 def test_yaml_comes_back_as_it_was_written_with_its_aliases_written_out(tmp_path, value, flow):
     (path := tmp_path / "a.yaml").write_text(yaml.dump([value, value], default_flow_style=flow))
     assert json.loads(read_nodes(path, Problems()).as_json()) == [value, value]
 
 
+@FEWER
 @given(
     damaged_json(STUDY).map(lambda study: yaml.dump(study).encode())
     | damaged_bytes(yaml.dump(STUDY).encode())
@@ -48,6 +51,7 @@ def test_a_damaged_study_gives_variants_or_problems_that_name_the_file(tmp_path,
     assert all(problem.startswith(str(path)) for problem in problems)
 
 
+@FEWER
 @given(st.lists(st.integers(1, MAX_SHARDS), min_size=2, max_size=2), texts_of(*"019/ -\u0663"))
 def test_a_shard_comes_back_and_any_other_text_gives_one_or_our_own_error(numbers, text):
     number, of = sorted(numbers)

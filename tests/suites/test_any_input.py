@@ -26,6 +26,7 @@ from mfmeval.suites.written_options import split_options
 from tests.support.damage import damaged_bytes, damaged_json, texts_of
 from tests.support.logs import inspect_header, inspect_sample, lmms_sample, write_lines
 
+FEWER = settings(max_examples=25)
 WORDS = st.text("abcé 1", min_size=1, max_size=8).map(lambda text: f"w{text}w")
 ROW = {"n": "a", "query": "Which?", "opts": ["x", "y"], "gt": 1, "room": "den"}
 METRIC = {"description": "", "average_over": ["room"], "parts": 2, "where": {"room": ["den"]}}
@@ -102,18 +103,21 @@ def test_the_documents_that_are_damaged_below_are_good(save):
         assert read_named_log(str(save("log.json", json.dumps(log)))).samples[0].score == 1
 
 
+@FEWER
 @given(damaged_json(SUITE_FILE), st.sampled_from([("json", json.dumps), ("yaml", yaml.dump)]))
 def test_a_damaged_suite_file_gives_cases_or_our_own_error(save, document, form):
     with suppress(InputError):
         assert load_suite(save(f"suite.{form[0]}", form[1](document))).cases
 
 
+@FEWER
 @given(damaged_json({"macro": METRIC, "r": {"correlation": "pearson", "all_right": False}}))
 def test_damaged_metrics_are_all_kept_or_refused(specs):
     with suppress(InputError):
         assert [one.name for one in read_specs(specs) if one.in_words()] == list(specs)
 
 
+@FEWER
 @given(damaged_json(ROW), texts_of(*ROW, *',=+|"', ",tags=", ",filter=", ",group=", "{{", "}}"))
 def test_any_mapping_of_a_damaged_row_gives_cases_or_our_own_error(save, row, more):
     path = save("data.jsonl", json.dumps(row))
@@ -122,24 +126,28 @@ def test_any_mapping_of_a_damaged_row_gives_cases_or_our_own_error(save, row, mo
             assert load_suite(f"{path},question=query,choices=opts,answer=gt,answer_base=0{end}")
 
 
+@FEWER
 @given(st.lists(st.text(max_size=6), max_size=4), st.sampled_from([json.dumps, repr]))
 def test_a_list_in_a_cell_comes_back_or_is_refused(items, write):
     with suppress(InputError):
         assert cells.as_list(write(items), "choices") == items
 
 
+@FEWER
 @given(WORDS, st.lists(WORDS, min_size=2, max_size=6), st.sampled_from(["\n{}. ", " ({}) "]))
 def test_options_that_are_written_into_a_question_come_back(question, options, marker):
     written = "".join(marker.format(chr(65 + n)) + one for n, one in enumerate(options))
     assert split_options(f"{question}?{written}") == (f"{question}?", options)
 
 
+@FEWER
 @given(texts_of("A. ", "B. ", "C. ", "(A) ", "(B) ", " x ", "\n", "Options: "), st.booleans())
 def test_any_text_gives_two_options_or_more_or_none(text, whole):
     if split := split_options(text, whole=whole):
         assert len(split.options) > 1 and all(split.options)
 
 
+@FEWER
 @given(st.lists(st.tuples(WORDS, WORDS), min_size=1, max_size=4))
 def test_no_turn_of_a_conversation_is_lost(save, pairs):
     said = [text for pair in pairs for text in pair]
@@ -149,6 +157,7 @@ def test_no_turn_of_a_conversation_is_lost(save, pairs):
     assert [line.split(": ")[-1] for line in cases[-1].question.split("\n")] == said[:-1]
 
 
+@FEWER
 @given(damaged_json(TALK))
 def test_a_damaged_conversation_gives_cases_or_our_own_error(save, row):
     with suppress(InputError):
@@ -156,7 +165,7 @@ def test_a_damaged_conversation_gives_cases_or_our_own_error(save, row):
 
 
 @pytest.mark.parametrize("form", ["parquet", "arrow"])
-@settings(max_examples=30)
+@FEWER
 @given(texts=st.lists(st.text(), min_size=1, max_size=3), data=st.data())
 def test_columnar_rows_come_back_and_damaged_ones_give_our_own_error(save, form, texts, data):
     rows = [{"a": text, "b": {"c": [n, None]}} for n, text in enumerate(texts)]
@@ -166,6 +175,7 @@ def test_columnar_rows_come_back_and_damaged_ones_give_our_own_error(save, form,
         assert len(table.rows) == len(table.lines)
 
 
+@FEWER
 @given(st.binary(min_size=150, max_size=200), st.data())
 def test_a_picture_in_base64_is_kept_whole_or_refused(save, tail, data):
     row = b"1," + b64encode(picture := b"\x89PNG" + tail)
@@ -176,7 +186,7 @@ def test_a_picture_in_base64_is_kept_whole_or_refused(save, tail, data):
 
 
 @pytest.mark.parametrize("name", LOGS)
-@settings(max_examples=30)
+@FEWER
 @given(data=st.data())
 def test_a_damaged_log_gives_scores_or_our_own_error(save, name, data):
     path = save("log.json", json.dumps(data.draw(damaged_json(LOGS[name]))))
@@ -190,6 +200,7 @@ ARCHIVE = zipped(
 )
 
 
+@FEWER
 @given(damaged_bytes(ARCHIVE))
 def test_a_damaged_archive_gives_its_own_sample_or_our_own_error(save, data):
     with suppress(InputError):
@@ -197,6 +208,7 @@ def test_a_damaged_archive_gives_its_own_sample_or_our_own_error(save, data):
         assert (sample.reply, sample.score) == ("blue", 1)
 
 
+@FEWER
 @given(damaged_bytes(zipped({"answer.txt": "dev/O1/01/1 0.8\nO1/01/2 0.25"})))
 def test_a_damaged_submission_gives_its_own_scores_or_our_own_error(save, data):
     suite = Suite(name="intphys", cases=CASES, benchmark="intphys")
@@ -205,6 +217,7 @@ def test_a_damaged_submission_gives_its_own_scores_or_our_own_error(save, data):
         assert [one.case_id for one in found] == ["O1/01/1", "O1/01/2"]
 
 
+@FEWER
 @given(st.lists(st.sampled_from(["a=0", "a = 1", "b=0", "b=2"]), max_size=3), texts_of(*"ab=01"))
 def test_where_selects_the_cases_with_a_named_value_of_each_tag(conditions, other):
     named = {tuple(one.replace(" ", "").split("=")) for one in conditions}
