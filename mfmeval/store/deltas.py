@@ -7,6 +7,7 @@ is a text, or the start and the end of a part of the earlier messages. Together 
 import json
 import re
 from collections.abc import Callable, Mapping
+from itertools import groupby
 from typing import Any
 
 from mfmeval.store.database import Database
@@ -29,10 +30,10 @@ def as_changes(document: dict[str, Any], key: str, earlier: Mapping[str, Any]) -
             last[1] += len(line)
         elif line in starts:
             pieces.append([starts[line], starts[line] + len(line)])
-        elif isinstance(last, str):
-            pieces[-1] += line
         else:
             pieces.append(line)
+    runs = groupby(pieces, lambda piece: isinstance(piece, str))
+    pieces = [piece for is_text, run in runs for piece in (["".join(run)] if is_text else run)]
     if len(_canonical(pieces)) + _SHORTEST > len(new):
         return document
     return {k: v for k, v in document.items() if k != "messages"} | {"like": key, "pieces": pieces}
