@@ -10,6 +10,9 @@ from mfmeval.core.thinking import find_said
 
 DEFAULT_FRAMES = 8
 
+Stop: TypeAlias = Literal["end", "length", "blocked"]
+"""Why a reply ended."""
+
 
 @dataclass(frozen=True, slots=True)
 class Visual:
@@ -115,7 +118,7 @@ class Reply:
     """What a model said. A failure to get a reply is an exception, never a `Reply`."""
 
     text: str
-    stop: Literal["end", "length", "blocked"] = "end"
+    stop: Stop = "end"
     probabilities: Mapping[str, float] | None = None
     """For the request's `candidates`, summing to 1. None where the back end cannot tell, or where
     the reply does not open with a candidate, or they hold no more than half of the mass there."""

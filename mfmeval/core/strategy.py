@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
-from mfmeval.core.case import Answer
+from mfmeval.core.case import Answer, Case
 from mfmeval.core.fingerprint import ADDED
 from mfmeval.core.request import Image, Reply, Request, Visual
 
@@ -50,6 +50,17 @@ class Question:
         if reply.stop == "blocked":
             return None
         return self.reader.read(reply.said, self, complete=reply.stop == "end")
+
+
+def question_of(case: Case, reader: Reader) -> Question:
+    """Without the case's media, which is enough to read a reply."""
+    return Question(
+        kind=case.kind,
+        text=case.question,
+        reader=reader,
+        choices=case.choices,
+        context=case.context,
+    )
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,11 +3,12 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal, Protocol, TypeAlias
+from typing import Any, Protocol, TypeAlias
 
 from mfmeval.core.case import Case
 from mfmeval.core.fingerprint import ADDED
 from mfmeval.core.metric import Metric, Rows
+from mfmeval.core.request import Stop
 from mfmeval.core.strategy import Attempt
 
 
@@ -76,7 +77,7 @@ class Recorded:
     model: str | None = None
     prompt: str | None = None
     repeat: int = 0
-    stop: Literal["end", "length", "blocked"] = "end"
+    stop: Stop = "end"
     confidence: float | None = None
     """The probability of the answer that the reply gives."""
     asked: str | None = None

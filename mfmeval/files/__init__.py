@@ -1,1 +1,1 @@
-"""Reads users' files: text, JSON and tables."""
+"""Reads users' files (text, JSON, YAML, tables and code), and guards the folders being written."""

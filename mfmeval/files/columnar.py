@@ -3,7 +3,7 @@
 import json
 import os
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from datetime import date, time, timedelta
@@ -12,11 +12,11 @@ from pathlib import Path
 from typing import Any
 
 from mfmeval.core import registry
-from mfmeval.core.errors import InputError
+from mfmeval.core.errors import InputError, located
 from mfmeval.core.hashing import digest
 from mfmeval.files import embedded
 from mfmeval.files.json import MAX_NESTING
-from mfmeval.files.sheets import MAX_COLUMNS, MAX_ROW_CHARS, TOO_LONG, TOO_WIDE, check_size
+from mfmeval.files.sheets import MAX_ROW_CHARS, TOO_LONG, check_size, spell
 
 PARQUET, ARROW_FILE, ARROW_STREAM = b"PAR1", b"ARROW1", b"\xff\xff\xff\xff"
 
@@ -54,10 +54,8 @@ def read_columnar(path: Path) -> tuple[list[str], list[dict[str, Any]], dict[str
 
 def _check_shape(schema: Any, rows: int, path: Path) -> None:
     """Before any row is read, since a small file can unpack to very many."""
-    if len(schema) > MAX_COLUMNS:
-        raise InputError(f"{path}: {TOO_WIDE}")
-    if twice := [name for name, count in Counter(schema.names).items() if count > 1]:
-        raise InputError(f"{path}: {name[:100]!r} is given twice. Rename one." for name in twice)
+    with located(path):
+        spell(schema.names, {})
     check_size(rows * len(schema), path)
     types = schema.types
     for _ in range(MAX_NESTING):

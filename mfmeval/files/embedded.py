@@ -4,7 +4,6 @@ In the table, each is replaced by a reference: `embedded:` and its path within t
 """
 
 import base64
-import binascii
 import os
 import re
 import secrets
@@ -16,7 +15,7 @@ from pathlib import Path
 from mfmeval.core.errors import InputError
 from mfmeval.core.hashing import digest_bytes
 from mfmeval.files.paths import user_path
-from mfmeval.files.text import MAX_FILE_BYTES
+from mfmeval.files.text import MAX_FILE_BYTES, TOO_LARGE
 
 PREFIX = "embedded:"
 
@@ -101,7 +100,7 @@ def keep_base64(text: str) -> str:
     letters = "".join(text.rpartition(",")[2].split()).rstrip("=")
     try:
         return keep(base64.b64decode(letters + "=" * (-len(letters) % 4), validate=True))
-    except (binascii.Error, ValueError):
+    except ValueError:
         raise InputError(
             "its picture is not valid base64. Was it cut off? Excel keeps 32,767 characters a cell."
         ) from None
@@ -122,5 +121,5 @@ def without_base64(path: Path) -> bytes:
                 held, chunk = bytearray(), chunk[end.end() :]
             held += chunk
             if len(text) + len(held) > MAX_FILE_BYTES:
-                raise InputError(f"{path}: the file is over the limit of 1 GiB. Split it.")
+                raise InputError(f"{path}: {TOO_LARGE}")
     return bytes(text) + _LONG_RUN.sub(kept, bytes(held))

@@ -4,7 +4,7 @@ import csv
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -18,7 +18,6 @@ Row: TypeAlias = tuple[int, list[str]]
 MAX_CELLS = 50_000_000
 MAX_COLUMNS = 20_000
 MAX_ROW_CHARS = 10_000_000
-TOO_WIDE = f"there are more columns than the limit of {MAX_COLUMNS:,}."
 TOO_LONG = f"the row is over the limit of {MAX_ROW_CHARS:,} characters."
 _SAMPLE_ROWS = 50
 _SEP_LINE = re.compile(r'"?sep=(.)"?[,; \t]*+\n', re.IGNORECASE)
@@ -29,6 +28,16 @@ def fold(name: str) -> str:
     """A column's name without the differences that people do not mean."""
     words = unicodedata.normalize("NFKC", name).casefold().replace("_", " ").replace("-", " ")
     return "".join(words.split())
+
+
+def spell(names: Sequence[str], known: Mapping[str, str]) -> list[str]:
+    """Column names, spelled as in `known` by their `fold`. Refuses too many, or a repeat."""
+    if len(names) > MAX_COLUMNS:
+        raise InputError(f"there are more columns than the limit of {MAX_COLUMNS:,}.")
+    spelled = [known.get(fold(name), name) for name in names]
+    if twice := [name for name, count in Counter(spelled).items() if count > 1]:
+        raise InputError(f"{name[:100]!r} is given twice. Rename one." for name in twice)
+    return spelled
 
 
 def check_size(cells: int, path: Path) -> None:

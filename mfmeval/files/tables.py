@@ -1,6 +1,5 @@
 """The one table reader: CSV, TSV, Excel, JSON (Lines), Parquet and Arrow, as people save them."""
 
-from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -13,15 +12,14 @@ from mfmeval.files import columnar
 from mfmeval.files.embedded import without_base64
 from mfmeval.files.json import JsonRow, json_rows
 from mfmeval.files.sheets import (
-    MAX_COLUMNS,
     MAX_ROW_CHARS,
     TOO_LONG,
-    TOO_WIDE,
     Row,
     check_size,
     delimited_rows,
     fold,
     from_header,
+    spell,
 )
 from mfmeval.files.text import LFS_POINTER, LFS_PROBLEM, decode, read_bytes
 from mfmeval.files.workbook import read_sheet
@@ -67,8 +65,13 @@ class Table:
 
     def lacks(self, *problems: str) -> InputError:
         """The error for columns that are needed and absent. It lists those that are there."""
-        found = ", ".join(name[:40] for name in self.columns[:30])
-        return InputError(f"{self.path}: {problem} Found: {found}." for problem in problems)
+        found = found_columns(self.columns)
+        return InputError(f"{self.path}: {problem} {found}" for problem in problems)
+
+
+def found_columns(columns: Sequence[str]) -> str:
+    """The sentence that follows a message about a column that is absent."""
+    return f"Found: {', '.join(name[:40] for name in columns[:30])}."
 
 
 def read_table(
@@ -124,7 +127,7 @@ def typed_table(
 ) -> Table:
     """Of rows that have no lines, so that their numbers stand in for those."""
     with located(path):
-        spelled = dict(zip(names, _spell(names, known), strict=True))
+        spelled = dict(zip(names, spell(names, known), strict=True))
     if any(name != spelling for name, spelling in spelled.items()):
         rows = [{spelled[name]: cell for name, cell in row.items()} for row in rows]
     classes = {spelled[name]: own for name, own in classes.items() if name in spelled}
@@ -164,15 +167,6 @@ def _is_json(path: Path, text: str) -> bool:
     return suffix not in (".csv", ".tsv") and text[:1000].lstrip().startswith(("{", "["))
 
 
-def _spell(names: Sequence[str], known: Mapping[str, str]) -> list[str]:
-    if len(names) > MAX_COLUMNS:
-        raise InputError(TOO_WIDE)
-    spelled = [known.get(fold(name), name) for name in names]
-    if twice := [name for name, count in Counter(spelled).items() if count > 1]:
-        raise InputError(f"{name[:100]!r} is given twice. Rename one." for name in twice)
-    return spelled
-
-
 def _unwrapped(found: Iterator[JsonRow], known: Mapping[str, str]) -> Iterable[JsonRow]:
     """The rows in `{"data": [...]}`, or in an object by id, whose ids become the column `key`."""
     first = list(islice(found, 2))
@@ -201,7 +195,7 @@ def _from_json(text: str, path: Path, known: Mapping[str, str], data_set: bool) 
         if not isinstance(found.value, dict):
             raise InputError('a row should be a JSON object: {"key": ...}.')
         if (keys := tuple(found.value)) not in spellings:
-            spellings[keys] = _spell(keys, known)
+            spellings[keys] = spell(keys, known)
         lines.append(found.line)
         return dict(zip(spellings[keys], found.value.values(), strict=True))
 
@@ -220,7 +214,7 @@ def _from_cells(body: list[Row], path: Path, known: Mapping[str, str], header: b
     else:
         first, names = 1, [str(n) for n in range(max((len(row) for _, row in body), default=0))]
     with located(f"{path}:{first}"):
-        columns = _spell([name or f"column {n}" for n, name in enumerate(names, start=1)], known)
+        columns = spell([name or f"column {n}" for n, name in enumerate(names, start=1)], known)
     check_size(len(body) * len(columns), path)
     filled = {n for _, cells in body for n, cell in enumerate(cells) if cell} if "" in names else ()
     kept = [bool(name) or n in filled for n, name in enumerate(names)]

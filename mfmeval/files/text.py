@@ -12,6 +12,7 @@ from pathlib import Path
 from mfmeval.core.errors import InputError, log
 
 MAX_FILE_BYTES = 2**30
+TOO_LARGE = "the file is over the limit of 1 GiB. Split it."
 LFS_POINTER = b"version https://git-lfs"
 """Begins the text that Git leaves in place of a large file which it has not fetched."""
 LFS_PROBLEM = "it is a Git LFS pointer, not the file itself. Run: git lfs pull"
@@ -82,7 +83,7 @@ def _is_encoding(name: str) -> bool:
 def read_bytes(path: str | Path) -> bytes:
     try:
         if Path(path).stat().st_size > MAX_FILE_BYTES:
-            raise InputError(f"{path}: the file is over the limit of 1 GiB. Split it.")
+            raise InputError(f"{path}: {TOO_LARGE}")
         with open(path, "rb") as file:
             return file.read()
     except FileNotFoundError:

@@ -1,1 +1,1 @@
-"""Case files and benchmarks, loaded as suites."""
+"""Loads data sets and benchmarks as suites, and reads recorded replies and other tools' logs."""

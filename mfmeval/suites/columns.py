@@ -18,6 +18,8 @@ from mfmeval.suites.rows import Rows
 from mfmeval.suites.schema import FIELDS
 
 _SAMPLE = 200
+_ORDER = ("id", "kind", "question", "choices", "answer", "answer_base", "media", "ignore")
+"""Of the options in a suggested mapping."""
 _EITHER_BASE = "0-or-1"
 """Both fit, so the mapping is refused until the user has chosen."""
 _IDS = ("questionid", "qid", "idx", "index", "sampleid", "problemid", "pid", "uid", "key")
@@ -168,9 +170,6 @@ def guess(rows: Rows, unused: Sequence[str], copied: Mapping[str, list[str]]) ->
     elif "id" not in copied and (named := recognise_more(rows, rest, ()).get("id")):
         found["id"] = named
     return {key: found[key] for key in sorted(found, key=_ORDER.index)}
-
-
-_ORDER = ("id", "kind", "question", "choices", "answer", "answer_base", "media", "ignore")
 
 
 def _sample(rows: Rows, column: str) -> list[Any]:

@@ -117,7 +117,7 @@ def _turn(turn: Any, media: Mapping[str, list[Any]]) -> tuple[str, str]:
 
 def _part(part: Any, media: Mapping[str, list[Any]]) -> str:
     if not isinstance(part, dict):
-        return cell_text(part) if not isinstance(part, str) else part
+        return part if isinstance(part, str) else cell_text(part)
     kind = str(part.get("type")).removesuffix("_url")
     if kind == "text":
         return f"{part.get('text') or ''}\n"

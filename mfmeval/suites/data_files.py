@@ -11,6 +11,7 @@ from mfmeval.core import registry
 from mfmeval.core.errors import InputError
 from mfmeval.files.paths import MAX_DEPTH, is_hidden, search, user_path
 from mfmeval.suites.suite_file import Layout
+from mfmeval.text.numbers import first_few
 
 HUB = "hf:"
 
@@ -56,7 +57,7 @@ def in_folder(folder: Path, layout: Layout) -> list[Path]:
     chosen = _of_part(found, folder, layout)
     if found and (not chosen or len(_parts(chosen)) > 1):
         names = [os.path.relpath(part, folder) for part in _parts(chosen or found)]
-        listed = ", ".join(names[:_MAX_NAMED]) + (" and more" if names[_MAX_NAMED:] else "")
+        listed = first_few(names, _MAX_NAMED)
         cause = "several parts" if chosen else "no such split or config"
         raise InputError(
             f"{folder}: the data set has {cause}. It has {listed}. Choose one with ,split=NAME "

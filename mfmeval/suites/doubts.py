@@ -5,7 +5,7 @@ from mfmeval.core.errors import log
 from mfmeval.core.hashing import digest
 from mfmeval.core.registry import checker_for
 from mfmeval.core.request import Reply
-from mfmeval.core.strategy import Attempt, Question
+from mfmeval.core.strategy import Attempt, question_of
 from mfmeval.core.suite import Suite
 
 MAX_WARNINGS = 5
@@ -38,15 +38,8 @@ def _about_gold(case: Case) -> list[str]:
     checker = checker_for(case.kind)
     if (gold := checker.gold_reply(case)) is None:
         return []
-    question = Question(
-        kind=case.kind,
-        text=case.question,
-        reader=checker,
-        choices=case.choices,
-        context=case.context,
-    )
     reply = Reply(gold)
-    if (answer := question.read(reply)) is None:
+    if (answer := question_of(case, checker).read(reply)) is None:
         return [f"no answer can be read from its own gold answer, {gold!r:.100}."]
     value = checker.check(case, Attempt(reply, answer)).value
     return [] if value in (None, 1) else [f"its own gold answer, {gold!r:.100}, scores {value:g}."]

@@ -9,6 +9,7 @@ from mfmeval.files.workbook import HEADING, PERCENTAGE, PICTURE
 from mfmeval.suites.columns import holds_media
 from mfmeval.suites.media_cells import MediaCells, is_embedded, media_in
 from mfmeval.suites.rows import Rows
+from mfmeval.text.numbers import first_few
 
 _MAX_NAMED = 30
 _MARKS = {
@@ -65,12 +66,11 @@ def about_media(
 
 
 def about_cells(rows: Rows, unused: Sequence[str]) -> Iterator[str]:
-    names = ", ".join(f"{name!r:.40}" for name in unused[:_MAX_NAMED])
+    names = first_few([f"{name!r:.40}" for name in unused], _MAX_NAMED)
     if len(unused) == 1:
         yield f"{names} is not a field, and is ignored."
     elif unused:
-        more = " and more" if unused[_MAX_NAMED:] else ""
-        yield f"{names}{more} are not fields, and are ignored."
+        yield f"{names} are not fields, and are ignored."
     for mark, doubt in _MARKS.items():
         if lines := [line for line in rows.lines if line in rows.marks.get(mark, ())]:
             more = f" and {len(lines) - 1:,} more" if lines[1:] else ""

@@ -12,12 +12,13 @@ from mfmeval.core import registry
 from mfmeval.core.case import Case
 from mfmeval.core.errors import InputError, log, read_each, unknown
 from mfmeval.core.request import Reply
-from mfmeval.core.strategy import Question
+from mfmeval.core.strategy import question_of
 from mfmeval.core.suite import Recorded, Suite
 from mfmeval.files.cells import cell_text, is_blank, is_missing, parse_count, parse_number
 from mfmeval.files.paths import user_path
 from mfmeval.files.tables import read_table
 from mfmeval.files.text import encoded_as
+from mfmeval.suites.logs.columns import warn_of_unused
 from mfmeval.suites.logs.reading import is_from_a_tool
 from mfmeval.suites.logs.replies import replies_in_log
 from mfmeval.suites.logs.samples import MAX_REPEAT as MAX_REPEAT
@@ -28,7 +29,6 @@ _NAMES = ("model", "prompt")
 _OPTIONAL = [*_NAMES, "repeat", "confidence", "status", "asked"]
 _OF_EXPORTS = ["metrics", "answer"]
 """Only looked at to find the rows of an export that cannot be scored again."""
-_MAX_COLUMNS_NAMED = 30
 _NOT_AVAILABLE = ("NA", "None", "-")
 _OF_LOGS = ("format", "case_id", "case", "reply")
 """Options that say how to read a file as a log."""
@@ -80,10 +80,8 @@ def _records(
     if not set(_OF_LOGS).isdisjoint(options):
         return None
     refuse_options(path, options)
-    if unused := [name for name in table.columns if name not in ("case_id", "reply", *_OPTIONAL)]:
-        names = ", ".join(name[:40] for name in unused[:_MAX_COLUMNS_NAMED])
-        more = " and more" if unused[_MAX_COLUMNS_NAMED:] else ""
-        log.warning("Warning: %s: these columns are not used: %s%s.", path, names, more)
+    used = ("case_id", "reply", *_OPTIONAL)
+    warn_of_unused(path, [name for name in table.columns if name not in used])
     return table.records()
 
 
@@ -158,14 +156,8 @@ def _check_reads_alike(reply: Recorded, exported: object, case: Case) -> None:
     """A reply to another question is read as one to the case's, which can turn it around."""
     if is_blank(exported) or case.kind == "open":
         return
-    question = Question(
-        kind=case.kind,
-        text=case.question,
-        reader=registry.checker_for(case.kind),
-        choices=case.choices,
-        context=case.context,
-    )
-    if _as_cell(question.read(Reply(reply.text, reply.stop))) != _as_cell(exported):
+    answer = question_of(case, registry.checker_for(case.kind)).read(Reply(reply.text, reply.stop))
+    if _as_cell(answer) != _as_cell(exported):
         raise InputError(
             "the reply answers another question than its case's (see `asked`), and only its prompt "
             "can read it. Run that prompt again, or leave its rows out."

@@ -13,7 +13,7 @@ from mfmeval.files import embedded
 from mfmeval.files.cells import cell_text, is_blank
 from mfmeval.files.columnar import class_names, plain_cell, rows_of
 from mfmeval.files.sheets import fold
-from mfmeval.files.tables import Table, typed_table
+from mfmeval.files.tables import Table, found_columns, typed_table
 from mfmeval.suites import cells
 from mfmeval.text.json import to_plain
 
@@ -21,7 +21,6 @@ PYTHON_ROWS = Path("rows")
 
 _BATCH_ROWS = 32
 _PNG_MODES = ("1", "L", "LA", "I;16", "P", "RGB", "RGBA")
-_MAX_COLUMNS_NAMED = 30
 
 
 class WrongColumns(InputError):
@@ -83,10 +82,8 @@ class Rows:
         )
 
     def lacks(self, names: Iterable[str]) -> WrongColumns:
-        found = ", ".join(name[:40] for name in self.columns[:_MAX_COLUMNS_NAMED])
-        return WrongColumns(
-            f"{self.source}: there is no column {n!r}. Found: {found}." for n in names
-        )
+        found = found_columns(self.columns)
+        return WrongColumns(f"{self.source}: there is no column {n!r}. {found}" for n in names)
 
 
 def joined(rows: Rows, other: Rows, by: str, used: Collection[str]) -> tuple[Rows, list[str]]:

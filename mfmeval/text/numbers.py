@@ -1,4 +1,4 @@
-"""Writes numbers and estimates as text, alike on the terminal, in pages and in plots."""
+"""Writes numbers, estimates and lists of names, alike on the terminal, in pages and in plots."""
 
 from collections.abc import Sequence
 
@@ -76,3 +76,8 @@ def listed(names: Sequence[str], last: str = "and") -> str:
     if len(names) > NAMES_LISTED + 1:
         names = [*names[:NAMES_LISTED], f"{len(names) - NAMES_LISTED:,} more"]
     return f" {last} ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
+
+
+def first_few(names: Sequence[str], most: int) -> str:
+    """Separated by commas, with "and more" in place of those after the first `most`."""
+    return ", ".join(names[:most]) + (" and more" if len(names) > most else "")

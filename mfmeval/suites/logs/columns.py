@@ -4,12 +4,14 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from mfmeval.core.errors import InputError, log
 from mfmeval.files.cells import cell_text, is_blank, is_missing
 from mfmeval.files.sheets import fold
 from mfmeval.suites.logs.log import GROUP, RawLog
 from mfmeval.suites.logs.options import LogOptions
+from mfmeval.text.numbers import first_few
 from mfmeval.text.spec import format_spec
 
 CASE_COLUMNS = (
@@ -94,7 +96,7 @@ def choose_columns(raw: RawLog, options: LogOptions, *, with_scores: bool) -> Co
         media=_media_columns(raw, options),
         **found,
     )
-    _warn_of_unused(raw, columns)
+    warn_of_unused(raw.path, _unused(raw, columns))
     return columns
 
 
@@ -183,13 +185,17 @@ def _tag_columns(raw: RawLog, options: LogOptions) -> list[str]:
     return [name for name in raw.columns if name in (*_TAGS, "tags") or name.startswith("tags.")]
 
 
-def _warn_of_unused(raw: RawLog, columns: Columns) -> None:
+def _unused(raw: RawLog, columns: Columns) -> list[str]:
     if raw.used is None:
-        return
+        return []
     used = [*vars(columns).values(), *columns.tags, *columns.media, *raw.used]
     used += ["choices", "status"] if has_statuses(raw) else ["choices"]
-    if unused := [name for name in raw.columns if name not in used]:
-        log.warning("Warning: %s: these columns are not used: %s.", raw.path, _listed(unused))
+    return [name for name in raw.columns if name not in used]
+
+
+def warn_of_unused(path: Path, columns: Sequence[str]) -> None:
+    if columns:
+        log.warning("Warning: %s: these columns are not used: %s.", path, _listed(columns))
 
 
 def has_statuses(raw: RawLog) -> bool:
@@ -199,8 +205,7 @@ def has_statuses(raw: RawLog) -> bool:
 
 
 def _listed(names: Sequence[str]) -> str:
-    more = " and more" if names[_MAX_NAMED:] else ""
-    return ", ".join(name[:40] for name in names[:_MAX_NAMED]) + more
+    return first_few([name[:40] for name in names], _MAX_NAMED)
 
 
 def _found(raw: RawLog) -> str:
@@ -225,11 +230,11 @@ def _unmapped(raw: RawLog, case: str | None, value: str | None, with_scores: boo
             "answer" if "answer" in raw.columns and role == "reply" else "COLUMN"
         )
     lacking = " or ".join(repr(name) for name in guess)
-    caution = " That is right only if `answer` is not the gold answer."
+    caution = "\nThat is right only if `answer` is not the gold answer."
     return InputError(
         f"{raw.path}: there is no column {lacking}. {_found(raw)} "
         f"Try: {format_spec(str(raw.path), guess)}"
-        + ("\n" + caution.strip() if guess.get("reply") == "answer" else "")
+        + (caution if guess.get("reply") == "answer" else "")
     )
 
 

@@ -121,7 +121,8 @@ def _row(sample: Mapping[str, Any]) -> Row:
             row |= value | {f"{name}.{key}": member for key, member in value.items()}
     doc = sample.get("doc") or {}
     row |= doc if isinstance(doc, dict) else {"question": doc}
-    prompt = _first(sample.get("input") or sample.get("arguments"))
+    given = _first(sample.get("input") or sample.get("arguments"))
+    prompt = given if isinstance(given, str) else None
     reply = _only(sample.get("resps", sample.get("filtered_resps")))
     if isinstance(reply, list):
         row[NOT_A_REPLY] = "hold likelihoods or several outputs, and not one reply"
@@ -130,10 +131,10 @@ def _row(sample: Mapping[str, Any]) -> Row:
     return row | {
         **dict(_scores(sample)),
         **{name: sample.get(name) for name in ("doc_id", "target", "input_media")},
-        "input": prompt if isinstance(prompt, str) else None,
+        "input": prompt,
         "resps": reply,
         "filtered_resps": _only(sample.get("filtered_resps")),
-        ASKED: prompt if isinstance(prompt, str) else None,
+        ASKED: prompt,
         CHOICES: next((row[key] for key in _OPTIONS if isinstance(row.get(key), list)), None),
     }
 

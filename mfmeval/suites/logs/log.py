@@ -4,10 +4,11 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal, TypeAlias
+from typing import Any, TypeAlias
+
+from mfmeval.core.request import Stop
 
 Row: TypeAlias = dict[str, Any]
-Stop: TypeAlias = Literal["end", "length", "blocked"]
 
 # Fields that a reader adds to a row. The brackets keep them apart from a file's own.
 ASKED, CHOICES, ERROR, GROUP = "(asked)", "(choices)", "(error)", "(group)"

@@ -18,6 +18,7 @@ from mfmeval.suites.logs.columns import CASE_COLUMNS, KNOWN
 from mfmeval.suites.logs.log import PART, Log, RawLog
 from mfmeval.suites.logs.options import LogOptions, log_options
 from mfmeval.suites.logs.samples import read_samples
+from mfmeval.text.numbers import first_few
 from mfmeval.text.spec import parse_spec, path_exists
 
 _ZIP = (b"PK\x03\x04", b"PK\x05\x06")
@@ -187,5 +188,5 @@ def _the_one(place: Path, files: Sequence[Path]) -> Path:
 
 
 def _name_them(place: Path, files: Sequence[Path]) -> InputError:
-    names = ", ".join(map(str, files[:_MAX_NAMED])) + (" and more" if files[_MAX_NAMED:] else "")
+    names = first_few(list(map(str, files)), _MAX_NAMED)
     return InputError(f"{place}: name the files that you mean, from among {names}.")

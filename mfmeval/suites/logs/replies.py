@@ -10,7 +10,7 @@ from mfmeval.suites.logs.agreement import Posed, can_be_checked, disagreement, m
 from mfmeval.suites.logs.log import Sample
 from mfmeval.suites.logs.media_names import short_path
 from mfmeval.suites.logs.reading import read_log
-from mfmeval.text.numbers import count
+from mfmeval.text.numbers import count, first_few
 
 _PLAIN_GOLD = ("single_choice", "multi_choice", "yes_no", "number", "open")
 """The kinds whose gold answers another tool would write in much the same way."""
@@ -66,10 +66,9 @@ def _of_suite(
             *(path, count(len(strangers), "row"), strangers[0].id),
         )
     if others := list(dict.fromkeys(str(one.part) for one in samples if one.part not in wanted)):
-        names = ", ".join(others[:_MAX_NAMED]) + (" and more" if others[_MAX_NAMED:] else "")
         log.warning(
             "Warning: %s: leaving out %s, as the suite has no case from %s.",
-            *(path, count(len(samples) - len(kept), "row"), names),
+            *(path, count(len(samples) - len(kept), "row"), first_few(others, _MAX_NAMED)),
         )
     return [one for one in kept if one.id in cases]
 

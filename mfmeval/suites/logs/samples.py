@@ -2,14 +2,15 @@
 
 import json
 import math
-import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
 from mfmeval.core.errors import InputError, located, log, read_each
+from mfmeval.core.request import Stop
 from mfmeval.files.cells import cell_text, is_blank, is_missing, parse_count, parse_number
+from mfmeval.suites.cells import label
 from mfmeval.suites.logs.answers import VALUE
 from mfmeval.suites.logs.columns import LONGEST_PATH, Columns, choose_columns, has_statuses
 from mfmeval.suites.logs.log import (
@@ -25,7 +26,6 @@ from mfmeval.suites.logs.log import (
     RawLog,
     Row,
     Sample,
-    Stop,
 )
 from mfmeval.suites.logs.media_names import short_path
 from mfmeval.suites.logs.options import LogOptions, Scale
@@ -39,8 +39,6 @@ _WORDS |= dict.fromkeys(("false", "no", "incorrect", "fail"), 0.0)
 _NO_SCORE = ("na", "none", "-")
 _NO_GOLD = ("", "hidden", "?")
 _TOTALS = ("total", "sum", "average", "avg", "mean", "overall")
-_AS_FLOAT = re.compile(r"\d+\.0")
-"""How pandas saves the ids in a column that has a gap."""
 _ROUNDING = 1e-9
 
 
@@ -101,13 +99,11 @@ def _sample(
         raise InputError(f"the row has no {columns.case}.")
     if columns.score and case_id.lower() in _TOTALS:
         raise InputError(f"{case_id!r} looks like a row of totals, and not a case. Remove it.")
-    if columns.score and _AS_FLOAT.fullmatch(case_id):
-        case_id = case_id.removesuffix(".0")
     reply, choices = cell(columns.reply), row.get(CHOICES, row.get("choices"))
     extracted, explanation = row.get(VERDICTS, {}).get(columns.score, (None, None))
     return Sample(
         where=where,
-        id=case_id,
+        id=label(case_id) if columns.score else case_id,
         model=_text(cell(columns.model)) or model,
         prompt=_text(cell(columns.prompt)) or prompt,
         repeat=parse_count(cell(columns.repeat), "repeat", MAX_REPEAT) or 0,
