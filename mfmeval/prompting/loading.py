@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
+from pathlib import Path
 from typing import Any, Literal
 
 from mfmeval.core import registry
@@ -63,10 +64,14 @@ class Prompt:
         return digest(self.name, dict(self.settings))
 
 
+def _builtin_paths() -> dict[str, Path]:
+    """Of the templates that are prompts by themselves."""
+    return {name: path for name, path in builtin_templates().items() if not name.startswith("_")}
+
+
 def builtin_prompts() -> dict[str, str]:
     """Their descriptions, by name."""
-    templates = (name for name in builtin_templates() if not name.startswith("_"))
-    described = {name: load_template(name).settings.description for name in templates}
+    described = {name: load_template(name).settings.description for name in _builtin_paths()}
     for name in registry.names("strategies"):
         described[name] = (registry.load("strategies", name).__doc__ or "").strip().split("\n")[0]
     return described
@@ -121,7 +126,7 @@ def _strategy(
     if name in registry.names("strategies"):
         factory = registry.load("strategies", name)
         return name, build(factory, options=options, where=name, shared=_SHARED), Settings()
-    builtin = {n: path for n, path in builtin_templates().items() if not n.startswith("_")}
+    builtin = _builtin_paths()
     path = builtin.get(name) or user_path(name)
     if not path.is_file():
         if path.suffix or len(path.parts) > 1:

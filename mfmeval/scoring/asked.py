@@ -6,9 +6,8 @@ from dataclasses import dataclass
 
 from mfmeval.scoring.extract import Unclear, plain, sentences
 from mfmeval.scoring.numerals import PLACE, SCALES, numerals
-from mfmeval.scoring.options import ORDINALS
 from mfmeval.scoring.units import POWER, UNIT, in_one_unit, unit_name
-from mfmeval.scoring.words import NEGATION, topic
+from mfmeval.scoring.words import NEGATION, ORDINALS, topic
 
 MAX_SENTENCE = 1_000
 """A longer one is read by its end."""

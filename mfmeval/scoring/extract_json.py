@@ -1,4 +1,7 @@
-"""Finds the JSON in a model's reply. A change here can change scores."""
+"""Finds the JSON in a model's reply. A change here can change scores.
+
+It shares no code with `files/json.py`, so that a change to how files are read cannot move one.
+"""
 
 import json
 import re

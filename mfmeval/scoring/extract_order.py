@@ -6,8 +6,8 @@ from collections.abc import Iterable, Sequence
 from mfmeval.scoring import extract
 from mfmeval.scoring.extract import Statement, Unclear, agreed, first_clear, sentences
 from mfmeval.scoring.mentions import mentions
-from mfmeval.scoring.options import ORDINALS, options_of
-from mfmeval.scoring.words import DOUBT, NEGATION, words
+from mfmeval.scoring.options import options_of
+from mfmeval.scoring.words import DOUBT, NEGATION, ORDINALS, words
 
 _NOUN = (
     r"(?:(?:image|picture|photo|frame|step|object|item|option|clip|video|box|block|ball)s?[ _]?#?)?"

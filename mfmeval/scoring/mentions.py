@@ -4,8 +4,8 @@ import re
 from typing import NamedTuple
 
 from mfmeval.scoring import languages
-from mfmeval.scoring.options import AFTER_LETTER, INTRODUCERS, ORDINALS, Options
-from mfmeval.scoring.words import Word
+from mfmeval.scoring.options import AFTER_LETTER, INTRODUCERS, Options
+from mfmeval.scoring.words import ORDINALS, Word
 
 _COPULA = re.compile(
     r"(?:is|be|are|it's|that's|c'est|probably|likely|definitely|clearly|so|therefore|thus|hence)\Z"

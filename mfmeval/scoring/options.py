@@ -8,7 +8,7 @@ from itertools import pairwise
 
 from mfmeval.core.case import letters
 from mfmeval.scoring.extract import plain
-from mfmeval.scoring.words import ARTICLES, NUMBER_WORDS, Word, normal_form
+from mfmeval.scoring.words import ARTICLES, NUMBER_WORDS, ORDINALS, Word, normal_form
 
 INTRODUCERS = {"option", "options", "choice", "choices", "letter", "both", "either", "only"}
 _JOINERS = {"and", "or", "then", ">", "<", "+", "\N{RIGHTWARDS ARROW}", "*", "\N{BULLET}"}
@@ -17,7 +17,6 @@ _MAYBE = {"or", "maybe", "perhaps", "possibly"}
 _AFTER_NO = {"it", "the", "there", "this", "they", "because", "since", "as", "but", "and", "or"}
 _AFTER_RIGHT = ("behind", "above", "below", "under", "beside", "next", "before", "after")
 _CAPITALS = re.compile(r"(?<![A-Za-z])[A-Z]{1,3}(?![A-Za-z])")
-ORDINALS = ("first", "second", "third", "fourth", "fifth", "sixth", "seventh", "eighth")
 _FILLERS = {"the", "will", "would", "likely", "probably"}
 _VERBS = {"is", "was", "would", "does", "isn't", "doesn't", "has", "can", "cannot"}
 
@@ -150,9 +149,9 @@ class Options:
         own, end = self.text_at(said, at + 1)
         return by_letter, end if by_letter[0] in own else at + 1, True
 
-    def run_at(self, said: list[Word], at: int = 0, *, lines: bool = False) -> Run:
-        """The options listed from a word on. `lines` lets the list go on over line ends."""
-        run, either = Run(end=at), False
+    def run_at(self, said: list[Word], *, lines: bool = False) -> Run:
+        """The options that these words open with. `lines` lets the list go on over line ends."""
+        run, at, either = Run(), 0, False
         while at < len(said):
             gap = said[at].before
             if run.picks and (("\n" in gap and not lines) or "\n\n" in gap):
