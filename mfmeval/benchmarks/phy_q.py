@@ -3,7 +3,6 @@
 import math
 import re
 import zipfile
-import zlib
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from pathlib import Path, PurePosixPath
@@ -21,6 +20,7 @@ from mfmeval.files.cells import parse_number
 from mfmeval.files.paths import search
 from mfmeval.files.tables import read_table
 from mfmeval.files.text import decode, read_bytes
+from mfmeval.suites.logs.archive import ZIP_FAULTS
 from mfmeval.suites.replies import refuse_options
 
 DOWNLOAD = "https://github.com/phy-q/benchmark"
@@ -101,7 +101,7 @@ def _xml_files(source: Path) -> Iterator[tuple[str, bytes]]:
             for name in sorted(name for name in archive.namelist() if name.endswith(".xml")):
                 with archive.open(name) as member:
                     yield PurePosixPath(name).stem, member.read(_MAX_LEVEL_BYTES)
-    except (OSError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error) as error:
+    except ZIP_FAULTS as error:
         raise InputError(f"{source}: cannot be read ({error}). Get it from {DOWNLOAD}") from None
 
 

@@ -117,6 +117,15 @@ def test_a_task_is_played_with_a_shot_for_each_bird(clone, tmp_path):
     assert (done.results["score"].tolist(), len(player.requests)) == ([1], 2)
 
 
+def test_an_archive_with_a_damaged_member_name_is_named(clone):
+    file = clone / "tasks/generated_tasks.zip"
+    with zipfile.ZipFile(file, "w") as archive:
+        archive.writestr("né.xml", LEVEL)
+    file.write_bytes(file.read_bytes().replace("né".encode(), b"n\xff\xff"))
+    with pytest.raises(InputError, match=r"generated_tasks\.zip: cannot be read"):
+        load_suite(f"phy-q:{clone}")
+
+
 def test_a_partial_download_is_named(folder, clone):
     with pytest.raises(InputError, match=r"no tasks/generated_tasks\.zip.*github.*by=scenario"):
         load_suite(f"phy-q:{folder}")

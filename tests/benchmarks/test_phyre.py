@@ -2,6 +2,7 @@
 
 import json
 import lzma
+import zipfile
 from contextlib import suppress
 from itertools import islice
 
@@ -124,6 +125,14 @@ def test_a_wrong_download_or_option_is_named(tmp_path, change, options, message)
 def test_a_damaged_task_file_is_named(tmp_path, name, data, message):
     (tmp_path / name).write_bytes(data())
     with pytest.raises(InputError, match=f"{name}.*{message}"):
+        load_suite(f"phyre:{tmp_path},split=all")
+
+
+def test_a_wheel_with_a_damaged_member_name_is_named(tmp_path):
+    with zipfile.ZipFile(file := tmp_path / "phyre-0.whl", "w") as wheel:
+        wheel.writestr("né.py", "")
+    file.write_bytes(file.read_bytes().replace("né".encode(), b"n\xff\xff"))
+    with pytest.raises(InputError, match="not a whole PHYRE wheel"):
         load_suite(f"phyre:{tmp_path},split=all")
 
 

@@ -4,7 +4,6 @@ import lzma
 import re
 import struct
 import zipfile
-import zlib
 from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
@@ -13,6 +12,7 @@ from typing import Any, TypeAlias
 from mfmeval.core.errors import InputError
 from mfmeval.files.json import read_json
 from mfmeval.files.text import read_bytes
+from mfmeval.suites.logs.archive import ZIP_FAULTS
 
 TASK_FILE = "tasks.bin.lzma"
 MAX_BYTES = 2**26
@@ -94,7 +94,7 @@ def _unpacked(file: Path) -> bytes:
         data = unpacker.decompress(packed, MAX_BYTES)
     except KeyError:
         raise InputError(f"{file}: there is no {_IN_WHEEL} in it.") from None
-    except (OSError, EOFError, RuntimeError, lzma.LZMAError, zipfile.BadZipFile, zlib.error) as e:
+    except (*ZIP_FAULTS, lzma.LZMAError) as e:
         raise InputError(f"{file}: this is not a whole PHYRE wheel or task file ({e}).") from None
     if not unpacker.eof:
         cause = "unpacks to more than 64 MiB" if len(data) == MAX_BYTES else "is cut off"
