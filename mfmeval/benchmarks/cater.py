@@ -114,13 +114,16 @@ def load(
     )
 
 
+_NUMBER = {name: number for number, name in enumerate(letters(len(COMPOSITIONS)))}
+"""By an option's letter, in any task: none has more options than the compositions."""
+
+
 def _class_indicators(rows: Rows, column: str) -> Floats:
     """A row for each result and a column for each class, with 1 where it is named."""
-    position = {name: index for index, name in enumerate(letters(len(COMPOSITIONS)))}
-    marks = np.zeros((len(rows), len(position)))
+    marks = np.zeros((len(rows), len(_NUMBER)))
     for row, named in enumerate(rows[column]):
         if isinstance(named, list):
-            marks[row, [position[name] for name in named]] = 1
+            marks[row, [_NUMBER[name] for name in named]] = 1
     return marks
 
 
@@ -146,7 +149,6 @@ def _prevalence(rows: Rows) -> float | None:
 
 _Y, _X = np.divmod(np.arange(len(CELLS)), SIDE)
 _DISTANCES = np.abs(_X[:, None] - _X) + np.abs(_Y[:, None] - _Y)
-_NUMBER = {name: number for number, name in enumerate(letters(len(CELLS)))}
 
 
 def _distances_from_gold(rows: Rows) -> Floats:

@@ -10,7 +10,7 @@ import numpy as np
 
 from mfmeval.benchmarks.games.actions import read_action
 from mfmeval.benchmarks.games.game import Outcome
-from mfmeval.benchmarks.games.rules import PUZZLES, check_budget, check_scene, read_rules
+from mfmeval.benchmarks.games.rules import PUZZLES, Rules, check_budget, check_scene, read_rules
 from mfmeval.core.case import Answer, Case
 from mfmeval.core.checker import Checker, Score
 from mfmeval.core.display import AnswerStep, Section
@@ -19,6 +19,8 @@ from mfmeval.core.metric import Floats, Metric, Rows
 from mfmeval.core.request import Reply
 from mfmeval.core.strategy import Attempt, Question
 from mfmeval.text.numbers import count
+
+Turn = Mapping[str, Any]
 
 
 def drawn_cases(task: str, goal: str, rules: Mapping[str, Any], episodes: int) -> list[Case]:
@@ -49,7 +51,7 @@ def solved_share(rows: Rows) -> Floats:
 
 def solved_at(rows: Rows) -> Floats:
     """The attempt that solved each row's puzzle: infinite if none did, NaN if it has no score."""
-    return _figure(rows, "solved_at", math.inf) + 0 * solved_share(rows)
+    return _if_scored(_figure(rows, "solved_at", math.inf), rows)
 
 
 def _figure(rows: Rows, name: str, missing: float = math.nan) -> Floats:
@@ -57,10 +59,14 @@ def _figure(rows: Rows, name: str, missing: float = math.nan) -> Floats:
     return np.array([(found or {}).get(name, missing) for found in rows["metrics"]], float)
 
 
+def _if_scored(values: Floats, rows: Rows) -> Floats:
+    return np.where(np.isnan(solved_share(rows)), math.nan, values)
+
+
 def _invalid(rows: Rows) -> Floats:
     values = _figure(rows, "invalid_actions")
     values[rows["answer"].isna().to_numpy()] = 1
-    return values + 0 * solved_share(rows)
+    return _if_scored(values, rows)
 
 
 def _returns(rows: Rows) -> Floats:
@@ -68,17 +74,32 @@ def _returns(rows: Rows) -> Floats:
     idle = rows["answer"].isna() & rows["context"].map(lambda context: "target" in context)
     values = _figure(rows, "return")
     values[idle.to_numpy(bool)] = 0
-    return values + 0 * solved_share(rows)
+    return _if_scored(values, rows)
 
 
-def _counted(turns: Sequence[Mapping[str, Any]], budget: int) -> Sequence[Mapping[str, Any]]:
-    """Up to the first that solves it, or that uses up the budget."""
-    used = 0
-    for number, turn in enumerate(turns, start=1):
+def _counted(turns: Sequence[Turn], budget: int) -> list[tuple[int, Turn]]:
+    """Each turn with the attempts used so far, until one solves it or uses up the budget."""
+    counted, used = [], 0
+    for turn in turns:
         used += turn["outcome"] != Outcome.REFUSED
+        counted.append((used, turn))
         if turn["outcome"] == Outcome.SOLVED or used == budget:
-            return turns[:number]
-    return turns
+            break
+    return counted
+
+
+def _score(counted: Sequence[tuple[int, Turn]], rules: Rules) -> Score:
+    used, last = counted[-1]
+    invalid = sum(turn["outcome"] in (Outcome.REFUSED, Outcome.UNREADABLE) for _, turn in counted)
+    rewards = [turn["reward"] for _, turn in counted if "reward" in turn]
+    solved = last["outcome"] == Outcome.SOLVED
+    metrics = {"invalid_actions": invalid / len(counted)}
+    if rules.target is None:
+        metrics |= {"solved_at": used} if solved else {}
+    elif rewards or invalid == len(counted):
+        metrics["return"] = math.fsum(rewards)
+        solved = solved or (bool(rewards) and metrics["return"] >= rules.target)
+    return Score(float(solved), metrics=metrics)
 
 
 class EpisodeChecker(Checker):
@@ -126,19 +147,7 @@ class EpisodeChecker(Checker):
         if not (turns := attempt.details.get("turns")):
             return Score(None, details={"note": "This action was never played. Use -p play."})
         rules = read_rules(case.context)
-        turns = _counted(turns, rules.budget)
-        outcomes, seen = [turn["outcome"] for turn in turns], len(turns)
-        used = seen - outcomes.count(Outcome.REFUSED)
-        invalid = outcomes.count(Outcome.REFUSED) + outcomes.count(Outcome.UNREADABLE)
-        rewards = [turn["reward"] for turn in turns if "reward" in turn]
-        solved = outcomes[-1] == Outcome.SOLVED
-        metrics = {"invalid_actions": invalid / seen}
-        if rules.target is None:
-            metrics |= {"solved_at": used} if solved else {}
-        elif rewards or invalid == seen:
-            metrics["return"] = math.fsum(rewards)
-            solved = solved or (bool(rewards) and metrics["return"] >= rules.target)
-        return Score(float(solved), metrics=metrics)
+        return _score(_counted(turns, rules.budget), rules)
 
     def gold_reply(self, case: Case) -> None:
         return None
@@ -160,15 +169,14 @@ class EpisodeChecker(Checker):
     def answer_steps(self, case: Case, details: Mapping[str, Any]) -> dict[str, list[AnswerStep]]:
         if not (turns := details.get("turns")):
             return {}
-        rules, steps, used = read_rules(case.context), list[AnswerStep](), 0
+        rules, steps = read_rules(case.context), list[AnswerStep]()
         unit, target = "Attempt" if rules.target is None else "Step", rules.target
         counted = _counted(turns, rules.budget)
-        for number, turn in enumerate(counted, start=1):
-            used += (counts := turn["outcome"] != Outcome.REFUSED)
+        for number, (used, turn) in enumerate(counted, start=1):
             steps.append(
                 AnswerStep(
                     turn.get("action", ""),
-                    name=f"{unit} {used}" if counts else "Refused",
+                    name="Refused" if turn["outcome"] == Outcome.REFUSED else f"{unit} {used}",
                     note=turn.get("feedback", ""),
                     mark="right" if turn["outcome"] == Outcome.SOLVED else None,
                     request=number if turn["outcome"] in (Outcome.PLAYED, Outcome.SOLVED) else None,
@@ -176,7 +184,7 @@ class EpisodeChecker(Checker):
             )
         if later := len(turns) - len(counted):
             steps.append(AnswerStep("", note=f"Not counted: {count(later, 'later turn')}."))
-        score = self.check(case, Attempt(Reply(""), details=details))
+        score = _score(counted, rules)
         verdict = f"{'Solved' if score.value else 'Not solved'} in {count(used, unit.lower())}."
         if "return" in score.metrics:
             verdict += f" The return is {score.metrics['return']:g}, and the target {target:g}."

@@ -36,10 +36,10 @@ def import_episodes(path: Path, suite: Suite, options: Mapping[str, str]) -> lis
     if not cases or path.is_dir():
         return None
     table = read_table(path, optional=_COLUMNS)
-    if not set(_IDS) & set(table.columns):
+    if not table.first_column(_IDS):
         return None
     refuse_options(path, options)
-    if not {"status", "reward"} & set(table.columns):
+    if not table.first_column(("status", "reward")):
         raise InputError(f"{path}: recorded episodes need a column 'status' or 'reward'.")
     cells = [
         (where, {key: cell_text(cell) for key, cell in row.items() if not is_blank(cell)})

@@ -36,10 +36,12 @@ def episodes_section(rows: Mapping[str, pd.DataFrame]) -> Section | None:
         lines[name] = [(n, cases.average(solved <= n).mean()) for n in range(last + 1)]
         within = (intervals.mean(cases.average(solved <= n), cases.groups) for n in listed)
         cells.append([name, *map(notes.cell, within)])
+    if not lines:
+        return None
     title = "Solved within so many attempts"
     figure = curves(title, ("Attempts", "Share solved"), lines)
     tables = table(title, ["Variant", *map(str, listed)], cells, notes)
-    return Section("Episodes", tables=tables, figures=[figure]) if lines else None
+    return Section("Episodes", tables=tables, figures=[figure])
 
 
 def profile_section(found: Profile) -> Section:

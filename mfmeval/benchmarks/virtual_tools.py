@@ -22,6 +22,7 @@ from mfmeval.core.suite import Benchmark, Published, Suite
 from mfmeval.files.cells import parse_number
 from mfmeval.files.json import read_json
 from mfmeval.files.tables import read_table
+from mfmeval.stats.scores import pearson
 
 DOWNLOAD = "https://github.com/k-r-allen/tool-games"
 ATTEMPTS = 10
@@ -143,8 +144,6 @@ def _solved(rows: Rows) -> Floats:
 
 def _like_humans(rows: Rows, own: Callable[[Rows], Floats], key: str) -> Weighted:
     """Pearson's r over levels, each with the mean of its repeats."""
-    from mfmeval.stats.scores import pearson
-
     means = rows.assign(own=own(rows)).groupby("case_id")["own"].transform("mean")
     return pearson(means.to_numpy(float), [reference[key] for reference in rows["reference"]])
 
