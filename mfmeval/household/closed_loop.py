@@ -42,13 +42,13 @@ class ClosedLoop:
             return await self._direct(question, ask)
         if not world_key(question.context):
             raise InputError("closed-loop needs a world to act in, and this plan has no scene.")
-        world, turns, taken = _Episode(question), list[dict[str, Any]](), list[str]()
-        template = load_template("_closed-loop-home") if world.hides else self._template
-        most, unreadable = self._steps * world.rooms, 0
-        start = await asyncio.to_thread(world.view) if world.hides else ()
+        episode, turns, taken = _Episode(question), list[dict[str, Any]](), list[str]()
+        template = load_template("_closed-loop-home") if episode.hides else self._template
+        most, unreadable = self._steps * episode.rooms, 0
+        start = await asyncio.to_thread(episode.view) if episode.hides else ()
         while len(turns) < most and unreadable < _MAX_UNREADABLE:
             values = {"rules": rules(question.context, hiding=True), "left": most - len(turns)}
-            view = await asyncio.to_thread(world.view)
+            view = await asyncio.to_thread(episode.view)
             shown = {"turns": turns, "view": view, "start": start if taken else ()}
             reply = await ask(template.request(question, **shown, **values))
             steps = _steps(question, reply)
@@ -57,14 +57,14 @@ class ClosedLoop:
             # A model that restates its whole plan means the first step not yet taken.
             resumes = len(steps) > max(1, len(taken)) and steps[: len(taken)] == taken
             action = steps[len(taken) if resumes else 0] if steps else None
-            was_taken, feedback = world.act(action)
+            was_taken, feedback = episode.act(action)
             taken += [action] if action and was_taken else []
             turns.append({"action": action or "(none)", "feedback": feedback})
             unreadable = 0 if action else unreadable + 1
         details = {"turns": turns, "refused": len(turns) - len(taken)}
         if all(turn["action"] == "(none)" for turn in turns):
             return Attempt(reply, None, details=details)
-        view = await asyncio.to_thread(world.view) if len(turns) == most else ()
+        view = await asyncio.to_thread(episode.view) if len(turns) == most else ()
         ending = () if isinstance(view, str) else view
         plan = replace(reply, text=numbered(taken), stop="end")
         return Attempt(plan, taken, details=details, ending=ending)

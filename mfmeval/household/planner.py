@@ -45,7 +45,7 @@ def find_plan(scene: Scene, goal: Sequence[Condition]) -> list[Step]:
                 closest, least = plan, cost
     if least == 0:
         return list(closest.steps)
-    unmet = [condition for condition in goal if not is_true(condition.formula, closest.state)]
+    unmet = [condition for condition in goal if not condition.holds(closest.state)]
     reasons = (obstacles.get(atom) for each in unmet for atom in _atoms(each.formula))
     reason = next(filter(None, reasons), "each way of meeting it undid another condition")
     raise NoPlanError(f"{unmet[0].text[:200]} stays unmet: {reason}")

@@ -13,7 +13,6 @@ from typing import Any, TypeVar
 
 from mfmeval.core.case import Answer, Case, Media, letter
 from mfmeval.household.drawing import drawings
-from mfmeval.household.goals import is_true
 from mfmeval.household.pictures import paint_close_up, paint_line_up, paint_room
 from mfmeval.household.room import location
 from mfmeval.household.rules import LEGEND
@@ -110,7 +109,7 @@ class CaseBuilder:
     def moments(self) -> list[Painter]:
         """The start, a moment with the task partly done, and the end."""
         goal, states = self.task.goal(), self.solution[1]
-        done = [{c for c in goal if is_true(c.formula, state)} for state in states]
+        done = [{c for c in goal if c.holds(state)} for state in states]
         partly = [
             s for s, met in zip(states, done, strict=True) if met - done[0] and met < done[-1]
         ]

@@ -66,9 +66,10 @@ def rules(context: Mapping[str, Any], *, hiding: bool = False) -> str:
             f"{_ACTIONS}\n{_RULES}\nThe objects' names: {', '.join(scene_of(context).properties)}."
         )
     # Every built-in name is listed, so that the list does not say what the picture shows.
-    is_home, legend = "floor" not in scene_of(context).properties, LEGEND
-    names = ", ".join(sorted(catalogue().keys() - ({"floor"} if is_home else set())))
-    if is_home:
-        legend = _HIDING if hiding else HOME_LEGEND
-        legend += _HOME_RULES
-    return f"{legend}\n{_ACTIONS}\n{_RULES}\nCall objects by these names: {names}."
+    legend, names = LEGEND, set(catalogue())
+    if "floor" not in scene_of(context).properties:  # a home, whose floors are numbered
+        legend = (_HIDING if hiding else HOME_LEGEND) + _HOME_RULES
+        names.remove("floor")
+    return (
+        f"{legend}\n{_ACTIONS}\n{_RULES}\nCall objects by these names: {', '.join(sorted(names))}."
+    )

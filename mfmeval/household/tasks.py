@@ -121,6 +121,10 @@ def spoken(name: str) -> str:
     return name.replace("_", " ")
 
 
+def one_of(alternatives: str, random: Random) -> str:
+    return random.choice(alternatives.split("|"))
+
+
 def draw_task(recipe: Recipe, random: Random) -> Task:
     for _ in range(_MAX_DRAWS):
         if _is_clear(task := _furnish(recipe, random)):
@@ -142,14 +146,11 @@ def _is_clear(task: Task) -> bool:
 
 
 def _furnish(recipe: Recipe, random: Random) -> Task:
-    def one(alternatives: str) -> str:
-        return random.choice(alternatives.split("|"))
-
-    furniture = [one(piece) for piece in random.sample(list(recipe.furniture), 3)]
-    category = one(recipe.items)
+    furniture = [one_of(piece, random) for piece in random.sample(list(recipe.furniture), 3)]
+    category = one_of(recipe.items, random)
     members = [name for name, thing in catalogue().items() if thing.category == category]
     items = random.sample(members, random.randint(2, recipe.most))
-    props = {one(name): where for name, where in (recipe.props or {}).items()}
+    props = {one_of(name, random): where for name, where in (recipe.props or {}).items()}
     others = random.sample(_unrelated(category, props), _OTHERS)
     free = _free_slots(furniture, recipe)
     wanted = props | dict.fromkeys(items, recipe.start) | dict.fromkeys(others, "any")
@@ -160,7 +161,7 @@ def _furnish(recipe: Recipe, random: Random) -> Task:
         slots[name] = free[row].pop(random.randrange(len(free[row])))
         init.append(f"({relation} {name} {holder})")
     init += [f"({recipe.state} {item})" for item in items if recipe.state]
-    init += [f"(open {piece})" for piece in furniture if _has_door(piece) and random.random() < 0.3]
+    init += [f"(open {piece})" for piece in furniture if has_door(piece) and random.random() < 0.3]
     names = sorted(slots)  # their order must not tell which are the items
     document = {
         "objects": [*furniture, *names, "floor"],
@@ -183,7 +184,7 @@ def _furnish(recipe: Recipe, random: Random) -> Task:
     )
 
 
-def _has_door(name: str) -> bool:
+def has_door(name: str) -> bool:
     return "openable" in catalogue()[name].properties
 
 

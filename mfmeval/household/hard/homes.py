@@ -9,6 +9,7 @@ from typing import Any
 from mfmeval.household.drawing import drawings
 from mfmeval.household.room import COLUMNS, DOTS, FLOOR_ROW, Room, Spot, location
 from mfmeval.household.scenes import read_scene
+from mfmeval.household.tasks import has_door, one_of
 from mfmeval.household.things import catalogue
 from mfmeval.household.world import State, type_of
 
@@ -62,11 +63,8 @@ class Home:
 
 
 def draw_home(random: Random) -> Home:
-    def one(alternatives: str) -> str:
-        return random.choice(alternatives.split("|"))
-
     rooms = random.sample(_ROOMS, len(_ROOMS))
-    furniture = [one(piece) for own in rooms for piece in random.sample(own, COLUMNS)]
+    furniture = [one_of(piece, random) for own in rooms for piece in random.sample(own, COLUMNS)]
     floors = [f"floor.{n + 1}" for n in range(len(rooms))]
     free = [
         (relation, piece, slot)
@@ -76,8 +74,8 @@ def draw_home(random: Random) -> Home:
         for slot in range(sum(row[3] for row in rows))
     ] + [("ontop", floor, slot) for floor in floors for slot in range(FLOOR_ROW[3])]
     seats = random.sample(free, int(_FILLED * len(free)))
-    kinds = [one(kind) for pair in random.sample(_LOOK_ALIKES, 3) for kind in pair]
-    singles = [*random.sample(_LANDMARKS, _LANDMARKS_SHOWN), one("sponge|brush")]
+    kinds = [one_of(kind, random) for pair in random.sample(_LOOK_ALIKES, 3) for kind in pair]
+    singles = [*random.sample(_LANDMARKS, _LANDMARKS_SHOWN), one_of("sponge|brush", random)]
     names = singles + _numbered(
         [kinds[n % len(kinds)] for n in range(len(seats) - len(singles))], random
     )
@@ -89,8 +87,7 @@ def draw_home(random: Random) -> Home:
     for name in names[len(singles) :]:
         state = "sliced" if "sliceable" in catalogue()[type_of(name)].properties else "stained"
         init += [f"({state} {name})"] * (random.random() < 0.4)
-    doors = [piece for piece in furniture if "openable" in catalogue()[piece].properties]
-    init += [f"(open {piece})" for piece in doors if random.random() < 0.35]
+    init += [f"(open {piece})" for piece in furniture if has_door(piece) and random.random() < 0.35]
     slots = {name: seat[2] for name, seat in sorted(zip(names, seats, strict=True))}
     dots = {name: random.choice(DOTS) for name in slots if name != type_of(name)}
     document = {"objects": [*furniture, *slots, *floors], "init": " ".join(sorted(init))}

@@ -10,7 +10,7 @@ from mfmeval.household.hard import references
 from mfmeval.household.hard.homes import Home
 from mfmeval.household.hard.references import Reference
 from mfmeval.household.planner import find_plan
-from mfmeval.household.tasks import spoken, unchanged
+from mfmeval.household.tasks import has_door, spoken, unchanged
 from mfmeval.household.things import catalogue
 from mfmeval.household.world import Step, type_of
 
@@ -46,8 +46,7 @@ def draw_task(home: Home, random: Random) -> HardTask | None:
     makers = random.sample(_MAKERS, JOBS)
     for _ in range(_DRAWS):
         job = makers[len(jobs)](home, random)
-        taken = {name for earlier in jobs for name in earlier.names} | set(_tools(home))
-        jobs += [job] if job and taken.isdisjoint(job.names) else []
+        jobs += [job] if job and _in_use(home, jobs).isdisjoint(job.names) else []
         if len(jobs) == JOBS:
             task = _task(home, jobs, random.sample(range(JOBS), JOBS))
             return task if len(task.plan) in STEPS else None
@@ -57,10 +56,8 @@ def draw_task(home: Home, random: Random) -> HardTask | None:
 def _task(home: Home, jobs: list[Job], order: list[int]) -> HardTask:
     """In `order`, the second job waits for the first, and the fourth for the third."""
     scene, room = home.room.scene, home.room
-    doors = " ".join(
-        f"(not (open {x}))" for x in room.furniture if "openable" in scene.properties[x]
-    )
-    used = {name for job in jobs for name in job.names} | set(_tools(home))
+    doors = " ".join(f"(not (open {x}))" for x in room.furniture if has_door(x))
+    used = _in_use(home, jobs)
     rest = unchanged(name for name in room.slots if name not in used)
     plan, state = [], scene.start
     for text in (*(jobs[n].goal for n in order), doors):
@@ -90,8 +87,10 @@ def _task(home: Home, jobs: list[Job], order: list[int]) -> HardTask:
     )
 
 
-def _tools(home: Home) -> list[str]:
-    return [x for x in home.room.slots if "cleaningTool" in home.room.scene.properties[x]]
+def _in_use(home: Home, jobs: list[Job]) -> set[str]:
+    """The jobs' objects, and the cleaning tool."""
+    tools = {x for x in home.room.slots if "cleaningTool" in home.room.scene.properties[x]}
+    return tools.union(*(job.names for job in jobs))
 
 
 def _surface(home: Home, random: Random) -> Reference:

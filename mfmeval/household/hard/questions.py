@@ -94,12 +94,15 @@ class HardCases:
             **more,
         )
 
-    def choice(self, aspect: str, text: str, right: str, others: Sequence[str]) -> Case:
+    def choice_case(self, aspect: str, text: str, choices: Sequence[str], right: int) -> Case:
+        text = f"{HOME_LEGEND}\n{text}"
+        return self.case(aspect, "single_choice", text, letter(right), choices=tuple(choices))
+
+    def among(self, aspect: str, text: str, right: str, others: Sequence[str]) -> Case:
+        """A choice case whose right option is in each place equally often."""
         place, choices = self.balanced_draw(aspect, OPTIONS), list(others[: OPTIONS - 1])
         choices.insert(place, right)
-        return self.case(
-            aspect, "single_choice", f"{HOME_LEGEND}\n{text}", letter(place), choices=tuple(choices)
-        )
+        return self.choice_case(aspect, text, choices, place)
 
     def counting(self) -> Case:
         """The count is drawn first, so that no wording makes one likelier than another.
@@ -115,9 +118,8 @@ class HardCases:
                     questions[count].append(f"How many {sort.many} are there in {room}?")
         counts = sorted(questions)[:OPTIONS]
         place = self.balanced_draw(f"counting among {len(counts)}", len(counts))
-        text = f"{HOME_LEGEND}\n{self.random.choice(questions[counts[place]])}"
-        choices = tuple(map(str, counts))
-        return self.case("counting", "single_choice", text, letter(place), choices=choices)
+        text = self.random.choice(questions[counts[place]])
+        return self.choice_case("counting", text, list(map(str, counts)), place)
 
     def reference(self) -> Case:
         """The options are of one type, and differ in their numbers alone."""
@@ -125,7 +127,7 @@ class HardCases:
             found = references.single(self.home, self.random)
             if found and (alike := self.home.kinds.get(type_of(found.names[0]))):
                 others = self.random.sample([x for x in alike if x not in found.names], OPTIONS - 1)
-                return self.choice("reference", f"Which is {found.words}?", found.names[0], others)
+                return self.among("reference", f"Which is {found.words}?", found.names[0], others)
 
     def wrong_step(self) -> Case:
         history = self.history(self.balanced_draw("wrong-step", OPTIONS))
@@ -133,13 +135,8 @@ class HardCases:
             f"{self.told(history)}\nExactly one step is wrong. Had it gone to another place, every "
             "step could have been carried out. Which is it?"
         )
-        choices, right = (
-            tuple(f"step {n + 1}" for n in history.fetches),
-            history.fetches.index(history.wrong),
-        )
-        return self.case(
-            "wrong-step", "single_choice", f"{HOME_LEGEND}\n{text}", letter(right), choices=choices
-        )
+        choices = [f"step {n + 1}" for n in history.fetches]
+        return self.choice_case("wrong-step", text, choices, history.fetches.index(history.wrong))
 
     def correction(self) -> Case:
         history = self.history(self.random.randrange(OPTIONS))
@@ -148,7 +145,7 @@ class HardCases:
             "should it have been, so that every step could have been carried out?"
         )
         right, *others = (f"navigate_to({x})" for x in (history.right_place, *history.other_places))
-        return self.choice("correction", text, right, others)
+        return self.among("correction", text, right, others)
 
     def told(self, history: _History) -> str:
         steps = numbered(history.steps)
