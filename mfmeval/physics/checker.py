@@ -14,7 +14,7 @@ from mfmeval.core.metric import Estimate, Rows
 from mfmeval.core.strategy import Attempt, Question
 from mfmeval.physics.labels import read_label
 from mfmeval.physics.metrics import CATEGORY_SCORE, LABEL, METRICS, SCORE
-from mfmeval.physics.taxonomy import Taxonomy, taxonomy_of
+from mfmeval.physics.taxonomy import Taxonomy, categories_in, taxonomy_of
 from mfmeval.physics.verdict import bare_verdict, read_verdict
 
 CATEGORY_SCORES = "category_scores"
@@ -80,7 +80,7 @@ class ViolationChecker(Checker):
     def reference_text(self, case: Case) -> str | None:
         if not case.answer:
             return "The video obeys the laws of physics: all that it shows could really happen."
-        named = case.answer if isinstance(case.answer, list) else []
+        named = categories_in(case.answer)
         titles = [one.title.lower() for one in taxonomy_of(case.context) if one.id in named]
         how = f" ({', '.join(titles)})" if titles else ""
         return (
@@ -115,7 +115,7 @@ def _category_scores(attempt: Attempt, taxonomy: Taxonomy) -> Mapping[str, float
     """Empty for a method that only detects."""
     if CATEGORY_SCORES in attempt.details:
         return attempt.details[CATEGORY_SCORES] or {}
-    named = attempt.answer if isinstance(attempt.answer, list) else []
+    named = categories_in(attempt.answer)
     bare = bare_verdict(attempt.reply.said)
     if bare and not named and "categories" not in bare:
         return {}
@@ -123,7 +123,7 @@ def _category_scores(attempt: Attempt, taxonomy: Taxonomy) -> Mapping[str, float
 
 
 def _as_reply(answer: Answer) -> str:
-    named = answer if isinstance(answer, list) else []
+    named = categories_in(answer)
     return json.dumps({"violation": bool(answer), "categories": named}, ensure_ascii=False)
 
 

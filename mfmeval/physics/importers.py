@@ -17,7 +17,7 @@ from mfmeval.core.suite import Recorded, Suite
 from mfmeval.files.cells import is_missing, parse_number
 from mfmeval.files.tables import Table, read_table
 from mfmeval.physics import labels
-from mfmeval.physics.base_strategy import scored
+from mfmeval.physics.base_strategy import THRESHOLD, scored
 from mfmeval.physics.checker import CATEGORY_SCORES
 from mfmeval.physics.labels import CATEGORY_COLUMNS, CLIP_COLUMNS, LABEL_COLUMNS
 from mfmeval.physics.metrics import SCORE
@@ -307,5 +307,5 @@ class _ResultReader:
             raise InputError(
                 "a score is not from 0 to 1, so add threshold=X. Choose it on other clips."
             )
-        threshold = 0.5 if self._threshold is None else self._threshold
+        threshold = THRESHOLD if self._threshold is None else self._threshold
         return value <= threshold if self._physical else value >= threshold

@@ -7,7 +7,7 @@ from typing import Any
 from mfmeval.core.errors import InputError
 from mfmeval.files.cells import cell_text, is_missing
 from mfmeval.files.tables import Table
-from mfmeval.physics.taxonomy import Taxonomy, slug
+from mfmeval.physics.taxonomy import Taxonomy, categories_in, slug
 
 CLIP_COLUMNS = (
     *("clip", "video", "file", "media", "path", "videopath", "video_name", "filename"),
@@ -60,7 +60,7 @@ def merge(labels: Iterable[bool | list[str]], taxonomy: Taxonomy) -> bool | list
     labels = list(labels)
     if any(labels) != all(labels):
         raise InputError("the clip is marked both as normal and as faulty.")
-    named = [name for one in labels if isinstance(one, list) for name in one]
+    named = [name for one in labels for name in categories_in(one)]
     return taxonomy.resolve(named) or any(labels)
 
 

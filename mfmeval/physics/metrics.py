@@ -17,7 +17,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mfmeval.core.metric import Estimate, Floats, Metric, MonotoneMetric, Rows, Weighted
-from mfmeval.physics.taxonomy import load_taxonomy
+from mfmeval.physics.taxonomy import categories_in, load_taxonomy
 from mfmeval.stats import scores
 
 SCORE = "violation_score"
@@ -59,19 +59,15 @@ def _verdicts(rows: Rows) -> NDArray[Any]:
 def _identifications(rows: Rows, only: str | None = None) -> Decisions:
     asked = {key for own in rows["metrics"] for key in own if key.startswith(CATEGORY_SCORE)}
     known = {key.removeprefix(CATEGORY_SCORE) for key in asked}
-    names = [only] if only else sorted(known.union(*map(_named, rows["expected"])))
+    names = [only] if only else sorted(known.union(*map(categories_in, rows["expected"])))
 
     def marks(side: str) -> Floats:
-        named = list(map(_named, rows[side]))
+        named = list(map(categories_in, rows[side]))
         return np.array([name in own for name in names for own in named], dtype=float)
 
     score = np.array([_stored_values(rows, CATEGORY_SCORE + name) for name in names]).ravel()
     row = np.tile(np.arange(len(rows)), len(names))
     return Decisions(row, marks("expected"), marks("answer"), score)
-
-
-def _named(answer: Any) -> list[str]:
-    return answer if isinstance(answer, list) else []
 
 
 def _where(column: Any, holds: Callable[[Any], Any]) -> Mask:
@@ -92,9 +88,7 @@ def _answered(rows: Rows) -> Mask:
 
 def _identified(rows: Rows, only: str | None = None) -> Mask:
     """The clips whose categories are known, if the suite has any and the method was asked."""
-    present = {
-        name for gold in rows["expected"].tolist() if isinstance(gold, list) for name in gold
-    }
+    present = {name for gold in rows["expected"].tolist() for name in categories_in(gold)}
     keys = (key for own in rows["metrics"] for key in own)
     if (only in present if only else present) and any(k.startswith(CATEGORY_SCORE) for k in keys):
         return _where(rows["expected"], lambda gold: gold is not None and gold is not True)
@@ -107,7 +101,7 @@ def _by_failure_count(metric: Metric, several: bool) -> Metric:
     assert whole is not None
 
     def applies(rows: Rows) -> Mask:
-        counts = np.array([len(_named(gold)) for gold in rows["expected"]], dtype=int)
+        counts = np.array([len(categories_in(gold)) for gold in rows["expected"]], dtype=int)
         faulty = counts > 1 if several else counts == 1
         normal = _where(rows["expected"], lambda gold: gold is False)
         return whole(rows) & (faulty | normal) & faulty.any()

@@ -26,6 +26,8 @@ def physics_section(
     scored = ((name, own[[SCORE in x for x in own["metrics"]]]) for name, own in rows.items())
     spreads, lines, calibrations = [], {}, {}
     drawn, more = first_few(((name, own) for name, own in scored if len(own)), 2 * MAX_SERIES)
+    if not drawn:
+        return None
     for name, own in drawn:
         scores, labels = (
             np.array([x.get(key, np.nan) for x in own["metrics"]], float) for key in (SCORE, LABEL)
@@ -52,8 +54,6 @@ def physics_section(
         for first in range(0, len(own), MAX_SERIES)
     ]
     said = "A higher score points to a failure. Replies with no verdict have none and are left out."
-    if not spreads:
-        return None
     tables = [one for task in _TASKS for one in _beside_the_paper(task, estimates)]
     return Section(
         "Physics", introduction=f"{said} {more}".strip(), tables=tables, figures=figures + spreads

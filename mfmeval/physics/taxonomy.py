@@ -106,6 +106,11 @@ def _built_in() -> Taxonomy:
     return Taxonomy(tuple(_parse(read_json(DATA / "taxonomy.json"), "taxonomy.json")[0]))
 
 
+def categories_in(answer: Any) -> list[str]:
+    """Those that an answer or a label names. A bare true or false names none."""
+    return answer if isinstance(answer, list) else []
+
+
 def slug(name: str) -> str:
     """Its words in lower case, joined by hyphens."""
     return "-".join(re.findall(r"[^\W_]+", name.casefold()))

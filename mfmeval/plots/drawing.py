@@ -165,9 +165,8 @@ def wrap(text: str, pixels: float, lines: int = 4, *, whole_words: bool = False)
 def first_few(every: Iterable[T], most: int, what: str = "variants") -> tuple[list[T], str]:
     """What a chart has room for, and the note that says so if that is not all."""
     own = list(every)
-    return own[:most], f"Only the first {most} of {len(own):,} {what} are drawn." * (
-        len(own) > most
-    )
+    note = f"Only the first {most} of {len(own):,} {what} are drawn."
+    return own[:most], note if len(own) > most else ""
 
 
 @dataclass(frozen=True, slots=True)

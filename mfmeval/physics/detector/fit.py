@@ -53,7 +53,7 @@ def fit_detector(
             f"{suite.name} has no violation case with a label. For a table of clips, or a folder "
             "for each label, name the suite as physixfails:PATH."
         )
-    _assign_folds(labelled, {})
+    _assign_folds(labelled, {})  # too few clips are reported before any is read
     require(*saved.REQUIRES)
     with new_folder(out) as folder:
         import torch

@@ -106,6 +106,11 @@ def _velocity(world: World, fault: Fault) -> Array:
     return np.asarray(world.data.joint(fault.prop).qvel)
 
 
+def _rotation(world: World, fault: Fault) -> Array:
+    """Its last row is the upright, in the prop's own axes."""
+    return np.asarray(world.data.body(fault.prop).xmat.reshape(3, 3))
+
+
 def _inwards(world: World, fault: Fault) -> float:
     return -math.copysign(1, world.data.joint(fault.prop).qpos[0])
 
@@ -144,7 +149,7 @@ def _pass_through(world: World, fault: Fault) -> None:
     """A box sinks into the floor, and a ball meets nothing but the floor."""
     hull, body = world.model.geom(f"{fault.prop}/hull"), world.model.body(fault.prop).id
     if hull.type == mujoco.mjtGeom.mjGEOM_BOX:
-        upright, skin = world.data.body(body).xmat.reshape(3, 3)[2], world.model.geom(fault.prop)
+        upright, skin = _rotation(world, fault)[2], world.model.geom(fault.prop)
         depth = fault.between(1.1, 1.6) * min((world.age(fault) + TICK) / 0.8, 1)
         skin.pos, skin.sameframe = -depth * upright * (np.abs(upright) @ hull.size), 0
     else:
@@ -153,8 +158,7 @@ def _pass_through(world: World, fault: Fault) -> None:
 
 
 def _spin(world: World, fault: Fault) -> None:
-    upright = world.data.body(fault.prop).xmat.reshape(3, 3)[2]
-    _velocity(world, fault)[3:] = fault.between(2, 5) * upright
+    _velocity(world, fault)[3:] = fault.between(2, 5) * _rotation(world, fault)[2]
     _let_slide(world, fault)
 
 
@@ -175,7 +179,7 @@ def _swerve(world: World, fault: Fault) -> None:
         angle = fault.between(0.75, 1) * math.pi
         cos, sin = math.cos(angle), math.sin(angle)
         turn = np.array(((cos, -sin, 0), (sin, cos, 0), (0, 0, 1)))
-        pose = world.data.body(fault.prop).xmat.reshape(3, 3)
+        pose = _rotation(world, fault)
         velocity = _velocity(world, fault)
         velocity[:3], velocity[3:] = turn @ velocity[:3], pose.T @ turn @ pose @ velocity[3:]
 
@@ -197,7 +201,7 @@ def _wobble(world: World, fault: Fault) -> None:
     stretch = math.exp(fault.between(0.4, 0.8) * math.sin(3.7 * (world.age(fault) + TICK)))
     skin, rest = world.model.geom(fault.prop), world.model.geom(f"{fault.prop}/hull").size
     skin.size = rest * (1 / stretch, 1, stretch)
-    upright = world.data.body(fault.prop).xmat.reshape(3, 3)[2]
+    upright = _rotation(world, fault)[2]
     skin.pos = upright * (np.abs(upright) @ (skin.size - rest))  # its foot stays on the ground
     skin.sameframe = 0
 
