@@ -41,7 +41,7 @@ def case_page(
         raise HTTPException(404, f"The run has no results for a case {case_id[:200]!r}.")
     hashed, requests = store.case(ids[0]), Requests(store, media.library)
     rows = store.results(["reply", "details", "error", "asked"], result_ids=ids)
-    outline, sides = outline_of(store.path), sides_of(filters)
+    outline, sides = outline_of(store), sides_of(filters)
     order = list(dict.fromkeys([*sides, *outline.labels, *rows["variant"]]))
     ranked = sorted(rows.itertuples(), key=lambda own: order.index(own.variant))
     replies = [_reply(store, hashed.case, own, requests) for own in ranked]

@@ -84,7 +84,7 @@ def gallery_link(place: int, filters: Mapping[str, str]) -> str:
 
 
 def gallery(store: RunStore, filters: Mapping[str, str], number: int) -> dict[str, Any]:
-    found, outline = find_cases(store, filters), outline_of(store.path)
+    found, outline = find_cases(store, filters), outline_of(store)
     pages = max(1, math.ceil(len(found) / PAGE_SIZE))
     number = min(max(number, 1), pages)
     ids = search.results_of_cases(store, found[(number - 1) * PAGE_SIZE : number * PAGE_SIZE])

@@ -13,7 +13,7 @@ from mfmeval.store import search
 from mfmeval.store.database import stamp_of
 from mfmeval.store.progress import Progress, read_progress
 from mfmeval.store.records import Variant
-from mfmeval.store.run_store import FILE_NAME, RANKING, open_run
+from mfmeval.store.run_store import FILE_NAME, RANKING, RunStore, open_run
 
 _MAX_TAGS = 8
 _MAX_TAG_VALUES = 100
@@ -30,14 +30,14 @@ class Outline:
     preambles: Preambles
 
 
-def outline_of(run: Path) -> Outline:
+def outline_of(store: RunStore) -> Outline:
     """A command stores its cases and variants when it starts, and their order when it ends."""
-    with open_run(run) as store:
-        [version] = store.database.query(
-            """SELECT (SELECT max(id) || max(started) FROM commands), (SELECT max(id) FROM results),
-            (SELECT value FROM meta WHERE key = ?)""",
-            [RANKING],
-        )
+    [version] = store.database.query(
+        """SELECT (SELECT max(id) || max(started) FROM commands), (SELECT max(id) FROM results),
+        (SELECT value FROM meta WHERE key = ?)""",
+        [RANKING],
+    )
+    run = store.path
     return _outline(run, (version, is_locked(run) or stamp_of(run / FILE_NAME)))
 
 

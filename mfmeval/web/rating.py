@@ -16,7 +16,7 @@ from starlette.routing import Route
 from mfmeval.auditing.rating_queue import RatingQueue, StaleFormError
 from mfmeval.store.run_store import open_run
 from mfmeval.web.media import MediaServer
-from mfmeval.web.server import application, page, whole_number
+from mfmeval.web.server import application, as_number, page, whole_number
 
 MAX_NOTE = 2000
 _MAX_FORM_BYTES = 2**16
@@ -55,11 +55,8 @@ def meanings(scale: Sequence[float], criteria: str) -> list[str]:
 
 class _Rating:
     def __init__(self, run: Path, rater: str, limit: int, seed: int, rubric: str | None) -> None:
-        self._store = open_run(run)
-        self._queue, self._media = (
-            RatingQueue(self._store, rater, limit, seed, rubric),
-            MediaServer(),
-        )
+        self._store, self._media = open_run(run), MediaServer()
+        self._queue = RatingQueue(self._store, rater, limit, seed, rubric)
         if first := self._queue.position().item:
             self._queue.show(first)  # loads its checker now, so that no page waits for it
         routes = [
@@ -125,21 +122,17 @@ class _Rating:
         if form.get("rater") != self._queue.rater:
             raise HTTPException(409, "This address now serves another rater. Nothing was stored.")
         item, note = form.get("item", ""), form.get("note", "").replace("\r\n", "\n").strip()
+        seen, seen_last = (as_number(form.get(name, "")) for name in ("seen", "seen_last"))
         if "undo" in form:
-            self._queue.undo(form["undo"], _version(form, "seen_last"))
+            self._queue.undo(form["undo"], seen_last)
         elif "revisit" in form:
             self._queue.revisit()
         elif "skip" in form:
-            self._queue.rate(item, None, note, _version(form, "seen"))
+            self._queue.rate(item, None, note, seen)
         else:
             points = {str(point): point for point in self._queue.show(item).rubric.scale}
             if form.get("scale", ",".join(points)) != ",".join(points):
                 raise HTTPException(409, "This address now has another rubric. Nothing was stored.")
             if form.get("rating") not in points:
                 raise HTTPException(400, f"A rating is one of {', '.join(points)}.")
-            self._queue.rate(item, points[form["rating"]], note, _version(form, "seen"))
-
-
-def _version(form: Mapping[str, str], name: str) -> int | None:
-    text = form.get(name, "")
-    return int(text) if text.isascii() and text.isdigit() and len(text) < 16 else None
+            self._queue.rate(item, points[form["rating"]], note, seen)

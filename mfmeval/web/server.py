@@ -39,11 +39,16 @@ def rendered(name: str, **values: Any) -> str:
     return _pages.get_template(f"{name}.html.jinja").render(link=link, **values)
 
 
+def as_number(text: str) -> int | None:
+    """A whole number that SQLite can hold, or None."""
+    return int(text) if text.isascii() and text.isdigit() and len(text) < 16 else None
+
+
 def whole_number(request: Request, name: str, default: int | None = None) -> int:
     text = request.query_params.get(name, "" if default is None else str(default))
-    if not (text.isascii() and text.isdigit() and len(text) < 16):
+    if (number := as_number(text)) is None:
         raise HTTPException(400, f"In this address, {name} should be a whole number.")
-    return int(text)
+    return number
 
 
 def application(routes: Sequence[Route], close: Callable[[], None]) -> Starlette:

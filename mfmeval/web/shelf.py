@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
@@ -53,14 +54,10 @@ def name_of(path: str) -> str:
     return path.encode(errors="replace").decode()
 
 
-def study_of(name: str, run: Path, place: Path) -> str | None:
+def study_of(name: str, store: RunStore, place: Path) -> str | None:
     """The name of the study that a run is part of, if that lies within the place."""
-    try:
-        with open_run(run) as store:
-            is_part = any(command.get("study") for command in store.commands())
-    except MfmevalError:
-        return None
-    if not is_part or run.resolve() in (place.resolve(), place.resolve().parent):
+    is_part = any(command.get("study") for command in store.commands())
+    if not is_part or store.path.resolve() in (place.resolve(), place.resolve().parent):
         return None
     return name.rpartition("/")[0] or "."
 
@@ -77,8 +74,9 @@ def studies_of(runs: Mapping[str, Path], place: Path) -> dict[str, dict[str, Pat
     """Each one's runs, by their names."""
     studies: dict[str, dict[str, Path]] = {}
     for name, run in runs.items():
-        if study := study_of(name, run, place):
-            studies.setdefault(study, {})[name] = run
+        with suppress(MfmevalError), open_run(run) as store:  # its own entry says what is wrong
+            if study := study_of(name, store, place):
+                studies.setdefault(study, {})[name] = run
     return studies
 
 
@@ -117,7 +115,7 @@ def _entry(name: str, folder: Path) -> Entry:
                 entry,
                 links=[("Cases", address(name, "cases")), ("Report", address(name, "report"))],
                 about=store.info.suite,
-                variants=list(outline_of(folder).labels.values()),
+                variants=list(outline_of(store).labels.values()),
             )
     except MfmevalError as error:
         return replace(entry, problem=str(error))

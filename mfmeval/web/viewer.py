@@ -85,7 +85,7 @@ class _Viewer:
         with ThreadPoolExecutor(1) as pool:
             progress, shown = pool.submit(progress_of, store.path), content()
         run = request.state.run
-        study = shelf.study_of(run, store.path, self._place)
+        study = shelf.study_of(run, store, self._place)
         address = study and shelf.study_address(study)
         return page(name, **shown, run=run, study=address, progress=progress.result())
 
