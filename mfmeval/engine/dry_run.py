@@ -101,9 +101,9 @@ async def forecast(plan: Plan) -> list[Forecast]:
         counted |= BatchRecords(store.database).pending_keys() if store else set()
         for source in plan.sources:
             if source.model is not None:
-                variant = f"{source.model.name}/{source.prompt.prompt.name}"
-                new = Forecast(variant, 0), _Tally(source.settings), source
-                await _count(plan, source, store, counted, *forecasts.setdefault(variant, new)[:2])
+                new = Forecast(source.name, 0), _Tally(source.settings), source
+                found, tally, _ = forecasts.setdefault(source.name, new)
+                await _count(plan, source, store, counted, found, tally)
     for found, tally, source in forecasts.values():
         found.calls = tally.calls
         found.input_tokens, found.cost = await tally.estimate(plan)

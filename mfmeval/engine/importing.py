@@ -13,7 +13,7 @@ from mfmeval.core.posing import with_options
 from mfmeval.core.request import Reply
 from mfmeval.core.strategy import Attempt
 from mfmeval.core.suite import Recorded, Suite
-from mfmeval.engine.execute import RunStats, execute
+from mfmeval.engine.execute import execute
 from mfmeval.engine.folder import RunFolder, find_folder
 from mfmeval.engine.imported_cases import ImportedCases
 from mfmeval.engine.imported_score import FAILURE, SCALE, SCORE
@@ -21,6 +21,7 @@ from mfmeval.engine.options import Place, RunOptions
 from mfmeval.engine.plan import Plan, make_plan
 from mfmeval.engine.recorded import Recordings, add_recordings, recorded_sources
 from mfmeval.engine.sources import IMPORTED, RecordedSource
+from mfmeval.engine.work import RunStats
 from mfmeval.files.paths import user_path
 from mfmeval.scoring.suite_metrics import prepare_cases
 from mfmeval.suites.logs.agreement import without_letters
@@ -38,7 +39,7 @@ class LogPlan(NamedTuple):
 
     @property
     def variants(self) -> set[str]:
-        return {"/".join(entry.name for entry in source.variant) for source in self.plan.sources}
+        return {source.name for source in self.plan.sources}
 
 
 def plan_import(specs: Sequence[Place], out: Place | None) -> list[LogPlan]:

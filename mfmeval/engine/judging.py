@@ -226,8 +226,11 @@ def _unjudged(outcome: Outcome, why: str) -> Outcome:
 def register_judge_models(plan: Plan, store: RunWriter) -> list[tuple[int, CallSettings]]:
     """Each judge after its row number."""
     return [
-        (store.register("models", judge.identity, judge.name, judge.settings), settings)
-        for judge, settings in ((one, CallSettings(one, judging=True)) for one in plan.judges)
+        (
+            store.register("models", judge.identity, judge.name, judge.settings),
+            CallSettings(judge, judging=True),
+        )
+        for judge in plan.judges
     ]
 
 

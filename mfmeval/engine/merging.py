@@ -23,8 +23,9 @@ from mfmeval.files.paths import user_path
 from mfmeval.store import merged_rows
 from mfmeval.store.merge import NAMED_TABLES, Draft
 from mfmeval.store.records import dumps
-from mfmeval.store.run_store import FILE_NAME, now
+from mfmeval.store.run_store import FILE_NAME
 from mfmeval.store.snapshot import MERGED, Snapshot, take_snapshot
+from mfmeval.store.writer import RunWriter
 
 _MAX_SHARDS_NAMED = 20
 
@@ -186,9 +187,8 @@ def _shard_gaps(draft: Draft) -> Iterator[str]:
             if missing := [f"{n}/{total}" for n in range(1, total + 1) if n not in own]:
                 more = len(missing) - _MAX_SHARDS_NAMED
                 named = ", ".join(missing[:_MAX_SHARDS_NAMED]) + f" and {more:,} more" * (more > 0)
-                yield ("Shards {} are" if missing[1:] else "Shard {} is").format(
-                    named
-                ) + " missing."
+                subject = f"Shards {named} are" if missing[1:] else f"Shard {named} is"
+                yield f"{subject} missing."
         if len(samples) > 1:
             yield "The commands differ in --limit, --seed or --where, so they took other cases."
 
@@ -196,5 +196,4 @@ def _shard_gaps(draft: Draft) -> Iterator[str]:
 def _store_command(draft: Draft) -> None:
     sizes = (one.get("suite_cases", 0) for part in draft.parts for one in part.commands[-1:])
     settings = {MERGED: list(map(str, draft.parts)), "suite_cases": max(sizes, default=0)}
-    sql = "INSERT INTO commands (started, settings) VALUES (?, ?)"
-    draft.database.query(sql, [now(), dumps(settings)])
+    RunWriter(draft.database).put_command(settings)

@@ -62,9 +62,8 @@ def _scorer_problems(plan: Plan) -> Iterator[str]:
         scorers = store.scorers() if store else {}
     for source in (source for source in plan.sources if source.key in scorers):
         yield (
-            f"{'/'.join(entry.name for entry in source.variant)} has its scores from the scorer "
-            f"{scorers[source.key]}. Name it again with --scorer, or add --rules-only to replace "
-            "them by those of the built-in rules."
+            f"{source.name} has its scores from the scorer {scorers[source.key]}. Name it again "
+            "with --scorer, or add --rules-only to replace them by those of the built-in rules."
         )
 
 

@@ -29,7 +29,7 @@ class Race:
         self._work, self._referee, plan = work, referee, work.plan
         self._sources: dict[str, list[Source]] = defaultdict(list)
         for source in plan.sources:
-            self._sources["/".join(entry.name for entry in source.variant)].append(source)
+            self._sources[source.name].append(source)
         # A baseline costs nothing, and the oracle would beat every model.
         self._racing = [
             name

@@ -1,6 +1,5 @@
 """Turns files of replies into sources of rows, and names their variants apart."""
 
-import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,13 +11,12 @@ from mfmeval.core.suite import Recorded, Suite
 from mfmeval.engine.folder import RunFolder
 from mfmeval.engine.sources import IMPORTED, RecordedSource
 from mfmeval.files.paths import user_path
-from mfmeval.store.records import Entry, Named, storable
+from mfmeval.store.records import Entry, Named, is_superseded, storable
 from mfmeval.suites.replies import read_replies
 from mfmeval.text.spec import parse_spec, path_exists
 
 DEFAULT_PROMPT = "imported"
 _BESIDE_REAL = "@imported"
-_SUPERSEDED = re.compile(r"@\d+\Z")
 
 
 class _Origin(NamedTuple):
@@ -102,7 +100,7 @@ class _Names:
         """A name in a file never displaces a model or prompt that really ran here."""
         identity = self.identity(name, file)
         had = self.stored[identity].name if identity in self.stored else ""
-        shown = shown or (had if had and not _SUPERSEDED.search(had) else name)
+        shown = shown or (had if had and not is_superseded(had) else name)
         real = (one.name for key, one in self.stored.items() if not key.startswith(IMPORTED))
         if shown in self.reserved or shown in real:
             shown += _BESIDE_REAL

@@ -65,6 +65,11 @@ class _OfVariant:
     variant: tuple[Entry, Entry]
     """Its model and its prompt."""
 
+    @property
+    def name(self) -> str:
+        """That of its variant, which its repeats share."""
+        return "/".join(entry.name for entry in self.variant)
+
     @cached_property
     def key(self) -> VariantKey:
         model, prompt = self.variant

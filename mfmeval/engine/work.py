@@ -233,7 +233,7 @@ class Work:
         try:
             outcome = await self.judges.ask(pending, whom)
         except Exception as error:
-            outcome = _failed(error, Meter())
+            outcome = _failed(error, Charge())
         if outcome is not None:
             self._finish(result_id, pending.submission.planned, outcome)
 
@@ -243,7 +243,7 @@ class Work:
             self.stats.changed += self.store.put_outcome(result_id, outcome)
         except (TypeError, ValueError, RecursionError) as error:  # a value that is not JSON
             charge = Charge(outcome.input_tokens, outcome.output_tokens, outcome.cost)
-            return self._finish(result_id, planned, _failed(error, Meter(charge)))
+            return self._finish(result_id, planned, _failed(error, charge))
         self._count("done")
         if outcome.error is not None:
             self._count("failed")
@@ -269,7 +269,7 @@ class Work:
                 dumps([outcome.answer, outcome.metrics, outcome.details])
             return reviewed
         except Exception as error:
-            return _failed(error, meter)
+            return _failed(error, meter.charge)
 
     async def _answer(
         self, planned: PlannedCase, source: Source, result_id: int, meter: Meter
@@ -293,11 +293,11 @@ class Work:
             yield from self.store.further_repeats(*variant, known, cases)
 
 
-def _failed(error: Exception, meter: Meter) -> Outcome:
+def _failed(error: Exception, charge: Charge) -> Outcome:
     problem = str(error)
     if not isinstance(error, MfmevalError):
         problem = f"the strategy or checker raised {type(error).__name__}: {error}"
-    return Outcome(status=Status.ERROR, error=problem[:_MAX_ERROR], **asdict(meter.charge))
+    return Outcome(status=Status.ERROR, error=problem[:_MAX_ERROR], **asdict(charge))
 
 
 def _by_media(cases: Sequence[PlannedCase]) -> list[int]:

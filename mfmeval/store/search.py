@@ -1,4 +1,4 @@
-"""The viewer's queries, which stay quick on a large run because SQLite does the filtering."""
+"""Finds cases, verdicts and labels. SQLite does the filtering, so it is quick on a large run."""
 
 import json
 import re

@@ -63,7 +63,10 @@ class RunWriter(RunStore):
         self._verdicts: list[Sequence[Any]] = []
 
     def begin(self, info: RunInfo, settings: Mapping[str, Any]) -> None:
-        self.database.query("REPLACE INTO meta (key, value) VALUES ('suite', ?)", [dumps(info)])
+        self.note("suite", info)
+        self.put_command(settings)
+
+    def put_command(self, settings: Mapping[str, Any]) -> None:
         self.database.query(
             "INSERT INTO commands (started, settings) VALUES (?, ?)", [now(), dumps(settings)]
         )

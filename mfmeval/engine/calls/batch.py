@@ -19,7 +19,7 @@ from mfmeval.core.errors import (
     log,
 )
 from mfmeval.engine.calls.batch_file import Packed, Packer, Waiting
-from mfmeval.engine.calls.batch_results import Collected, Collector
+from mfmeval.engine.calls.batch_results import Collected
 from mfmeval.engine.calls.request_key import CallSettings, KeyedRequest
 from mfmeval.engine.calls.retry import ATTEMPTS, backoff, tried
 from mfmeval.store.batches import OpenBatch
@@ -44,7 +44,7 @@ class Batcher:
     ) -> None:
         """`earlier` are the model's batches from earlier commands."""
         self._model_key, self._packer, self._all_wait = model_key, packer, all_wait
-        self._collector: Collector = packer.collector
+        self._collector = packer.collector
         self._name, self._budget = self._collector.client.model.name, packer.budget
         self._queue: deque[Waiting] = deque()
         self._earlier = list(earlier)

@@ -28,6 +28,7 @@ from mfmeval.engine.calls.pricing import Pricing
 from mfmeval.engine.calls.tokens import media_tokens, text_tokens
 from mfmeval.models.loading import LoadedModel
 from mfmeval.store.records import Charge, storable
+from mfmeval.text.numbers import count
 
 ATTEMPTS = 6
 FIRST_DELAY = 0.5
@@ -80,7 +81,7 @@ def fit_to_store(reply: Reply) -> Reply:
 
 
 def tried(error: Exception, attempts: int) -> CaseError:
-    return CaseError(f"{error} (tried {attempts} time{'s' * (attempts > 1)})")
+    return CaseError(f"{error} (tried {count(attempts, 'time')})")
 
 
 class RetryingClient:
