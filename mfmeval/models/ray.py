@@ -48,13 +48,13 @@ class RayModel:
         if not 1 <= workers <= MAX_WORKERS:
             raise InputError(f"--workers {workers} should be from 1 to {MAX_WORKERS}.")
         self._source = _ModelSource(spec)
-        info = self._source.loaded.model.info
+        info = self._source.loaded.info
         self.info = replace(
             info,
             concurrency=workers * max(info.concurrency, _MIN_IN_FLIGHT),
             local=info.local or self._source.self_hosted,  # so that models take turns on the GPUs
         )
-        self.defaults = getattr(self._source.loaded.model, "defaults", {})
+        self.defaults = self._source.loaded.defaults
         self._address, self._workers = address, workers
         self._connection = ExitStack()
         self._replicas: list[_Replica] = []
@@ -106,7 +106,7 @@ class _ModelSource:
         head, options = parse_model_spec(spec)
         self._head, self._options = head, options
         name = head.partition(":")[2]
-        info = self.loaded.model.info
+        info = self.loaded.info
         self.self_hosted = not (info.endpoint or info.price_list or self.loaded.options.input_price)
         """Whether the workers do the work themselves, and do not just call a service."""
         self.wants_gpus = self.self_hosted and options.get("device") != "cpu"
@@ -213,7 +213,7 @@ class _Replica:
 
     async def _build_model(self, actor: Any) -> None:
         """From the worker's own files if they are the same, else from a copy of the driver's."""
-        source, identity = self._source, dict(self._source.loaded.model.info.identity)
+        source, identity = self._source, dict(self._source.loaded.info.identity)
         paths: list[Path | str | None] = [source.path, source.base]
         # The adapter is copied before its base, which is large and may be there already.
         for position, path in enumerate((source.path, source.base)):
@@ -273,7 +273,7 @@ class _Worker:
 
     async def build(self, spec: str, identity: dict[str, Any]) -> None:
         loaded = load_model(spec)
-        own = loaded.model.info.identity
+        own = loaded.info.identity
         differing = [key for key in {**identity, **own} if own.get(key) != identity.get(key)]
         if differing:
             raise InputError(
@@ -281,7 +281,7 @@ class _Worker:
                 for key in differing
             )
         self._loaded = loaded
-        self._slots = asyncio.Semaphore(loaded.options.concurrency or loaded.model.info.concurrency)
+        self._slots = asyncio.Semaphore(loaded.options.concurrency or loaded.info.concurrency)
 
     async def generate(self, request: Request) -> Reply:
         assert self._loaded is not None

@@ -12,7 +12,7 @@ from mfmeval.core.request import Reply, Request
 from mfmeval.models.hosted.batches import SEARCHED, Batches, batch_id
 from mfmeval.models.hosted.gemini_client import GeminiClient, milliseconds
 from mfmeval.models.hosted.gemini_clips import Clips
-from mfmeval.models.hosted.http_error import HttpError
+from mfmeval.models.hosted.http_error import HttpError, unless_gone
 from mfmeval.models.hosted.model import HostedModel
 from mfmeval.models.hosted.replies import at
 
@@ -83,16 +83,12 @@ class GeminiBatches(Batches):
 
     async def _has_ended(self, batch: str) -> bool:
         self.open.add(batch)
-        try:
+        with unless_gone():
             async with self._client.call() as client:
-                ended = (await client.batches.get(name=batch)).state in _ENDED
-        except HttpError as error:
-            if not error.is_gone:
-                raise
-            ended = True
-        if ended:
-            self.open.discard(batch)
-        return ended
+                if (await client.batches.get(name=batch)).state not in _ENDED:
+                    return False
+        self.open.discard(batch)
+        return True
 
     async def _download(self, batch: str, file: IO[bytes]) -> None:
         config = {"http_options": {"timeout": milliseconds(self._model.server.transfer_timeout)}}

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from mfmeval.core.errors import InputError
-from mfmeval.text.spec import build
+from mfmeval.text.spec import convert
 
 # What transformers gives every template, or takes for itself.
 _TAKEN = {
@@ -49,8 +49,8 @@ class TemplateArguments:
         """A truth value, else a JSON value, else the text itself."""
         if name in self.switches or text.lower() in ("true", "false", "yes", "no"):
             try:
-                return build(_truth, options={"value": text}, where=where)
-            except InputError:
+                return convert(text, bool)
+            except ValueError:
                 raise InputError(f"{where}: {name}={text} should be true or false.") from None
         return json_or_text(text)
 
@@ -60,7 +60,3 @@ def json_or_text(text: str) -> Any:
         return json.loads(text)
     except (ValueError, RecursionError):
         return text
-
-
-def _truth(value: bool) -> bool:
-    return value
