@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from mfmeval.cli.app import Json, app, example, option
+from mfmeval.cli.outcome import show_run
 
 
 @app.command(
@@ -27,6 +28,5 @@ def import_(
 ) -> None:
     """Make a run from another tool's results, with its own scores."""
     from mfmeval.api import import_logs
-    from mfmeval.cli.outcome import show_run
 
     show_run(import_logs(*logs, out=out), None, as_json)

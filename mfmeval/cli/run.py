@@ -6,6 +6,7 @@ import typer
 
 from mfmeval.cli.app import Json, app, example, option
 from mfmeval.cli.options import with_options
+from mfmeval.cli.outcome import check_gate, show_forecasts, show_run
 from mfmeval.engine.options import RunOptions, ScoreOptions
 
 Suite = Annotated[
@@ -31,7 +32,6 @@ def run(
 ) -> None:
     """Run models over a suite. Run the same command again to resume."""
     from mfmeval import running
-    from mfmeval.cli.outcome import check_gate, show_forecasts, show_run
 
     check_gate(fail_under)
     if dry_run:
@@ -47,7 +47,6 @@ def score(
 ) -> None:
     """Score replies that were made elsewhere. It needs no media."""
     from mfmeval import running
-    from mfmeval.cli.outcome import check_gate, show_run
 
     check_gate(fail_under)
     show_run(running.score(suite, **options), fail_under, as_json)

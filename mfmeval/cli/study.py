@@ -1,11 +1,18 @@
 """`mfmeval study` and `mfmeval merge`."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from mfmeval.cli.app import Exit, Json, app, example, option
+from mfmeval.cli.console import say, show, show_json, warn
+from mfmeval.cli.outcome import race_facts, what_the_race_did, what_went_wrong
+from mfmeval.report.bill import bill_facts, what_it_cost
+from mfmeval.report.terminal import wrapped
+from mfmeval.text.json import to_plain
+from mfmeval.text.numbers import count, dollars
 
 if TYPE_CHECKING:
     from mfmeval.engine.dry_run import Forecast
@@ -30,7 +37,6 @@ def study(
 ) -> None:
     """Run the models, prompts and suites of a study file. Run it again to resume."""
     from mfmeval import api
-    from mfmeval.report.bill import bill_facts, what_it_cost
 
     if dry_run:
         _show_forecasts(api.study(file, out=out, shard=shard, dry_run=True), as_json)
@@ -53,7 +59,6 @@ def merge(
 ) -> None:
     """Join shards, or other runs of one suite, into one run. They are left as they are."""
     from mfmeval import api
-    from mfmeval.text.numbers import count, dollars
 
     done = api.merge(*runs, out=out)
     found = f"{count(len(done.gaps), 'gap')} and {count(len(done.conflicts), 'conflict')}"
@@ -64,12 +69,8 @@ def merge(
 
 def _show(done: "Study", sentences: Sequence[str], facts: Mapping[str, Any] | None) -> None:
     """`facts` are for JSON, which then takes the place of the tables."""
-    from mfmeval.cli.console import say, show, show_json, warn
-    from mfmeval.cli.outcome import race_facts, what_the_race_did, what_went_wrong
     from mfmeval.report.across import study_sections
     from mfmeval.report.scores import overview
-    from mfmeval.report.terminal import wrapped
-    from mfmeval.text.json import to_plain
 
     runs = list(done.runs.values())
     is_single = runs[0].path == done.path
@@ -98,9 +99,6 @@ def _show(done: "Study", sentences: Sequence[str], facts: Mapping[str, Any] | No
 
 
 def _show_forecasts(by_suite: Mapping[str, Sequence["Forecast"]], as_json: bool) -> None:
-    from dataclasses import replace
-
-    from mfmeval.cli.console import show, show_json
     from mfmeval.report.forecast import estimated_costs, forecast_section
 
     named = [
