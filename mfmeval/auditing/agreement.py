@@ -95,13 +95,13 @@ def _level(scale: Scale, between_points: bool) -> Level:
     return "nominal" if scale.level == "binary" else scale.level
 
 
-def among_humans(ratings: Ratings, resamples: int) -> Agreement:
-    """On the items that two or more humans rated."""
+def among_humans(ratings: Ratings, resamples: int, *, brief: bool = False) -> Agreement:
+    """On the items that two or more humans rated. A `brief` one has only the alpha and the ICC."""
     rated = ratings.part(np.flatnonzero(ratings.counts > 1))
     alone = "there is only one human" if ratings.identified and len(ratings.raters) < 2 else None
     if obstacle := alone or _too_few(rated, "two human ratings"):
         return _undefined(rated, obstacle)
-    panel = _Panel(rated, rated.value, ratings.mismatches.get(None), resamples)
+    panel = _Panel(rated, rated.value, ratings.mismatches.get(None), resamples, brief)
     tally, table = Tally.of(rated.item, rated.value), _complete(rated)
     panel.add_mean("agreement", tally.equal_pairs())
     patterns, pattern = tally.distinct()
@@ -132,7 +132,9 @@ def among_humans(ratings: Ratings, resamples: int) -> Agreement:
     return _mindful_of_variety(found, rated.item, rated.value)
 
 
-def against_humans(ratings: Ratings, judge: str, resamples: int) -> Agreement:
+def against_humans(
+    ratings: Ratings, judge: str, resamples: int, *, brief: bool = False
+) -> Agreement:
     """On the items that the judge and a human rated.
 
     Kappas, alphas, agreement and `icc_single` set the judge against each human rating, so they
@@ -143,7 +145,7 @@ def against_humans(ratings: Ratings, judge: str, resamples: int) -> Agreement:
         return _undefined(rated, obstacle)
     own, mismatch = rated.judges[judge], ratings.mismatches.get(judge, ratings.mismatches.get(None))
     nearest = nearest_points(rated, own)
-    panel = _Panel(rated, np.concatenate([rated.value, nearest]), mismatch, resamples)
+    panel = _Panel(rated, np.concatenate([rated.value, nearest]), mismatch, resamples, brief)
     beside, weights = nearest[rated.item], 1 / rated.counts[rated.item]
     panel.add_mean("agreement", np.bincount(rated.item, beside == rated.value) / rated.counts)
     rounded = [] if nearest is own else [(nearest, _BY_EQUALITY)]
@@ -240,7 +242,7 @@ class _Panel:
     """Works out the statistics that the scale allows, and says why of the others."""
 
     def __init__(
-        self, rated: Ratings, values: Floats, mismatch: str | None, resamples: int
+        self, rated: Ratings, values: Floats, mismatch: str | None, resamples: int, brief: bool
     ) -> None:
         self._rated, self._resamples, self._levels = rated, resamples, np.unique(values)
         self._found: dict[str, Estimate] = {}
@@ -255,6 +257,9 @@ class _Panel:
             self.refuse(_BY_EQUALITY, "undefined, because the ratings are not in a few categories")
         if len(self._levels) > MAX_RATIO_LEVELS or self._levels[0] < 0:
             self.refuse(("alpha_ratio",), "undefined, because the values are negative or too many")
+        if brief:
+            kept = {f"alpha_{_level(rated.scale, between)}" for between in (False, True)}
+            self.refuse(tuple(set(STATISTICS) - kept), "not worked out")
 
     def refuse(self, names: tuple[str, ...], reason: str) -> None:
         for name in names:

@@ -46,10 +46,7 @@ def with_verdict(judge: JudgeAudit, ratings: Ratings) -> JudgeAudit:
         sentences.append(_remedy(ahead, "more label", " of such replies" * bool(where)))
         judge = replace(judge, labels_needed=ahead.labels)
     if judge.ceiling:
-        own, best = (
-            judge.ceiling.judge.alpha(scale),
-            judge.ceiling.humans.alpha(scale, judge.ceiling.judge),
-        )
+        own, best = judge.ceiling.judge["alpha"], judge.ceiling.humans["alpha"]
         if own.high is not None and best.low is not None and own.high < best.low:
             sentences.append("It is below their agreement with each other, on the same items.")
     sentences += _offset(found.statistics["bias"], scale)

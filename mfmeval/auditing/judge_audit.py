@@ -10,7 +10,7 @@ from mfmeval.auditing.biases import Bias, biases
 from mfmeval.auditing.disagreements import Disagreement, worst
 from mfmeval.auditing.ratings import Ratings
 from mfmeval.auditing.run_judges import is_judge
-from mfmeval.core.metric import Floats
+from mfmeval.core.metric import Estimate, Floats
 from mfmeval.stats import intervals
 from mfmeval.stats.alt_test import AltTest, alt_test
 
@@ -26,8 +26,10 @@ class TagAgreement:
 class Ceiling:
     """On the items that the judge and two or more humans rated."""
 
-    judge: Agreement
-    humans: Agreement
+    items: int
+    judge: Mapping[str, Estimate]
+    """Its `alpha` and its `icc`."""
+    humans: Mapping[str, Estimate]
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -107,10 +109,12 @@ def _ceiling(
     if not len(shared):
         return None
     part = ratings.part(shared)
-    return Ceiling(
-        own if own.items == len(shared) else against_humans(part, judge, resamples),
-        humans if humans.items == len(shared) else among_humans(part, resamples),
-    )
+    if own.items != len(shared):
+        own = against_humans(part, judge, resamples, brief=True)
+    if humans.items != len(shared):
+        humans = among_humans(part, resamples, brief=True)
+    figures = (side.figures(ratings.scale, own) for side in (own, humans))
+    return Ceiling(len(shared), *({name: x[name] for name in ("alpha", "icc")} for x in figures))
 
 
 def _alt_test(ratings: Ratings, judge: str, epsilon: float) -> AltTest:

@@ -174,13 +174,10 @@ def _ceilings(found: Audit, notes: Notes) -> list[Table]:
     rows = []
     for judge in found.judges:
         sizes = {found.humans.agreement.items, (judge.undecided or judge.agreement).items}
-        if judge.ceiling and sizes != {judge.ceiling.humans.items} and not _is_rule(judge):
-            both = [
-                x.figures(found.scale, judge.ceiling.judge)
-                for x in (judge.ceiling.judge, judge.ceiling.humans)
-            ]
+        if judge.ceiling and sizes != {judge.ceiling.items} and not _is_rule(judge):
+            both = judge.ceiling.judge, judge.ceiling.humans
             cells = [notes.cell(own[name]) for name in ("alpha", "icc") for own in both]
-            rows.append([judge.name, count(judge.ceiling.humans.items), *cells])
+            rows.append([judge.name, count(judge.ceiling.items), *cells])
     header = ["Judge", "Items", "Its alpha", "The humans' alpha", "Its ICC", "The humans' ICC"]
     return table("On the same items as the humans", header, rows, notes)
 

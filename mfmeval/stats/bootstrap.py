@@ -1,7 +1,9 @@
 """The cluster bootstrap, which gives an audit's statistics of agreement their intervals."""
 
 import math
-from collections.abc import Iterator, Sequence
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
 from typing import Any, TypeAlias
@@ -22,6 +24,9 @@ PERCENTILE_RESAMPLES = 200
 ROW_BUDGET = 3_000_000
 """Large samples get fewer resamples, so that rows times resamples stays near this."""
 MAX_UNDEFINED_SHARE = 0.05
+_THREADS = 4
+_WORTH_THREADS = 50_000
+"""With fewer sums than this, threads would mostly wait for Python's lock."""
 
 UNDEFINED = "undefined, because these cases lack the variety that it needs"
 UNSTABLE = "approximate, because it rests on a few groups"
@@ -75,13 +80,23 @@ def _resample(
     # Rows are pooled once for each group, so a resample need not go through them again.
     by_group = pool_of(codes, own).T
     whole, by_group = (own, by_group) if pool is None else (pool @ own, pool @ by_group)
-    with one_thread(), np.errstate(divide="ignore", invalid="ignore"):
-        values = [float(statistic(whole)) for statistic in statistics]
+
+    def evaluate(chosen: Iterable[Weighted], drawn: Floats) -> list[float]:
+        with np.errstate(divide="ignore", invalid="ignore"):
+            return [float(statistic(drawn)) for statistic in chosen]
+
+    with one_thread(), ThreadPoolExecutor(min(os.cpu_count() or 1, _THREADS)) as threads:
+        values = evaluate(statistics, whole)
         defined = [index for index, value in enumerate(values) if math.isfinite(value)]
-        for column in range(draws.shape[1] if defined else 0):
-            drawn = by_group @ np.bincount(random.integers(count, size=count), minlength=count)
-            for index in defined:
-                draws[index, column] = statistics[index](drawn)
+        picks = (random.integers(count, size=count) for _ in range(draws.shape[1] * bool(defined)))
+
+        def resampled(pick: Codes) -> list[float]:
+            drawn = by_group @ np.bincount(pick, minlength=count)
+            return evaluate((statistics[index] for index in defined), drawn)
+
+        each = threads.map if len(whole) >= _WORTH_THREADS else map
+        for column, found in enumerate(each(resampled, picks)):
+            draws[defined, column] = found
     return values, draws, sizes
 
 

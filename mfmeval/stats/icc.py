@@ -41,9 +41,11 @@ class _MeanSquares:
     raters: float | None = None
     """Given only where the raters' own offsets count as disagreement."""
 
-    def icc(self) -> float:
+    def icc(self, noise: float = 0.0) -> float:
+        """NaN unless the variance is above `noise`, which is what rounding can leave of none."""
         offsets = 0.0 if self.raters is None else self.k * (self.raters - self.error) / self.n
-        return ratio(self.items - self.error, self.items + (self.k - 1) * self.error + offsets)
+        variance = self.items + (self.k - 1) * self.error + offsets
+        return float((self.items - self.error) / variance) if variance > noise else math.nan
 
 
 def one_way(
@@ -128,7 +130,7 @@ def _forms(
     else:
         single = _with_f_test(single, found)
         if len(sizes) < len(groups):
-            statistics = [lambda weights: squares(weights).icc()]
+            statistics = [lambda weights: squares(weights).icc(noise)]
             single = _widened(
                 single, *bootstrap.estimates(statistics, groups, max_resamples=resamples)
             )

@@ -162,7 +162,7 @@ def test_a_sixth_human_does_not_beat_the_ceiling():
 def test_the_ceiling_is_taken_on_the_judges_own_items():
     easy, hard = noisy(3, 600, h1=0.1, h2=0.1), noisy(4, 200, h1=1.0, h2=1.0, j=1.0)
     (judge,) = audit(pd.concat([easy, hard], ignore_index=True), human="h*", judge="j").judges
-    assert judge.ceiling.humans.items == 200 and "below their" not in judge.verdict
+    assert judge.ceiling.items == 200 and "below their" not in judge.verdict
 
 
 @pytest.mark.parametrize("odd", [(1, 0), (0, 1)])

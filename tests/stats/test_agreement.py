@@ -128,3 +128,12 @@ def test_interval_alpha_is_nan_where_the_weighted_items_have_one_rating():
     items, _, values = entries(np.array([[0.1, 0.1, 0.1], [0.1, 0.1, np.nan], [0.3, 0.7, 0.9]]))
     alpha = reliability.krippendorff_alpha(Tally.of(items, values), "interval")
     assert np.isnan(alpha(np.array([1.0, 2.0, 0.0])))
+
+
+def test_a_resample_with_no_variance_counts_in_no_interval_whatever_the_unit():
+    random = np.random.default_rng(0)
+    for _ in range(30):
+        table, groups = random.integers(1, 3, (6, 2)).astype(float), np.arange(6) // 2
+        plain, scaled = (icc.two_way(one, groups, 200) for one in (table, table / 10 + 0.7))
+        one, other = plain["ICC(3,1)"], scaled["ICC(3,1)"]
+        assert (one.low, one.high) == pytest.approx((other.low, other.high))
