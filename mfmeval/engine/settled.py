@@ -36,7 +36,10 @@ class Settled:
         may_skip = not (plan.scorer or plan.judges or plan.judge_setups or store.has_verdicts())
         checkers = {kind: _identity(checker_for(kind)) for kind in _SELF_CONTAINED}
         may_skip &= all(name.startswith("mfmeval.") for name in checkers.values())
-        self._stamps = {one: _stamp(one, checkers) if may_skip else None for one in variants}
+        # A case's hash sorts the keys of its context, and a template shows them in their order.
+        cases = (one.case for one in plan.stored_cases)
+        shared = digest(checkers, [(case.id, repr(case.context)) for case in cases if case.context])
+        self._stamps = {one: _stamp(one, shared) if may_skip else None for one in variants}
         self._noted = store.noted(SETTLED) or {}
         self._rows = {one: set[int]() for one in variants}
 
@@ -71,14 +74,14 @@ def _identity(checker: Checker) -> str:
     return f"{type(checker).__module__}.{type(checker).__name__} {checker.version}"
 
 
-def _stamp(source: Source, checkers: Mapping[str, str]) -> str | None:
+def _stamp(source: Source, shared: str) -> str | None:
     if not isinstance(source, ModelSource) or source.baseline or source.prompt.examples:
         return None
     if type(source.prompt.prompt.strategy) is not TemplateStrategy:
         return None
     own, model = source.settings, source.model
     asking = own.model_key, dict(model.defaults), repr(own.sampling), own.native_video, own.seed
-    return digest(_CODE, source.key, checkers, *asking, model.info.probabilities)
+    return digest(_CODE, source.key, shared, *asking, model.info.probabilities)
 
 
 def _code() -> str:

@@ -53,6 +53,14 @@ def test_an_edited_case_or_picture_is_noticed(run, tmp_path):
     assert run() == (1, 1)
 
 
+def test_another_order_of_a_contexts_keys_is_noticed(run, tmp_path):
+    (tmp_path / "mine.jinja").write_text("{{ context }} {{ question }}")
+    edit_case(tmp_path, context={"things": {"cup": 1, "pan": 2}})
+    assert [run(), run()] == [(CASES, CASES), (0, 0)]
+    edit_case(tmp_path, context={"things": {"pan": 2, "cup": 1}})
+    assert run()[0] == 1
+
+
 def test_an_edited_template_or_another_seed_is_noticed(run, tmp_path):
     run()
     (tmp_path / "mine.jinja").write_text("Think. {{ question }}")
