@@ -7,6 +7,8 @@ from contextlib import suppress
 
 from mfmeval.core.errors import InputError
 
+CUT = " [cut]"
+"""Ends a text that was too long for a workbook's cell."""
 _NO_VALUE = ("", "nan", "null", "n/a", "#n/a")
 _PLAIN = re.compile(r"[+-]?(?:\d++[.]?\d*+|[.]\d++)(?:[eE][+-]?\d++)?", re.ASCII)
 _GROUPED = re.compile(r"([+-]?[1-9]\d{0,2}([ ,.'\u2019])\d{3}(?:\2\d{3})*+)((?!\2)[.,]\d++)?")

@@ -11,7 +11,7 @@ import pandas as pd
 
 from mfmeval.core import registry
 from mfmeval.core.errors import InputError, log
-from mfmeval.files.cells import as_text_cell
+from mfmeval.files.cells import CUT, as_text_cell
 from mfmeval.store.run_store import RunStore
 from mfmeval.text.json import to_plain
 from mfmeval.text.numbers import count
@@ -24,7 +24,7 @@ COLUMNS = (
 )
 _NESTED = ("tags", "answer", "expected", "metrics", "details")
 _CHUNK = 5000
-_SHEET_ROWS, _CELL_LENGTH, _CUT = 2**20, 2**15 - 1, " [cut]"
+_SHEET_ROWS, _CELL_LENGTH = 2**20, 2**15 - 1
 _NOT_IN_A_SHEET = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 """Excel has its own escape for these."""
 
@@ -66,7 +66,7 @@ def write_workbook(store: RunStore, path: Path) -> None:
         text = _NOT_IN_A_SHEET.sub(lambda found: f"_x{ord(found[0]):04X}_", value)
         if len(units := text.encode("utf-16-le")) > 2 * _CELL_LENGTH:
             too_long += 1
-            text = units[: 2 * (_CELL_LENGTH - len(_CUT))].decode("utf-16-le", "ignore") + _CUT
+            text = units[: 2 * (_CELL_LENGTH - len(CUT))].decode("utf-16-le", "ignore") + CUT
         found = WriteOnlyCell(sheet, text)
         found.data_type = "s"
         return found
@@ -78,9 +78,9 @@ def write_workbook(store: RunStore, path: Path) -> None:
         book.save(file)
     if too_long:
         log.warning(
-            "Warning: %s had more than the %s characters that a cell holds, and end in%s. "
-            "The other formats have them whole.",
-            *(count(too_long, "text"), f"{_CELL_LENGTH:,}", _CUT),
+            "Warning: %s did not fit the %s characters of a cell. What was cut ends in%s, and the "
+            "other formats have it whole.",
+            *(count(too_long, "text"), f"{_CELL_LENGTH:,}", CUT),
         )
 
 

@@ -7,6 +7,7 @@ from mfmeval.core.errors import InputError, log
 _FORMATS = {
     ".csv": "csv",
     ".tsv": "tsv",
+    ".tab": "tsv",
     ".xlsx": "xlsx",
     ".parquet": "parquet",
     ".pq": "parquet",
@@ -19,6 +20,7 @@ _FORMATS = {
 _BINARY = {".xlsx": ("xlsx", "sheet"), ".parquet": ("parquet",), ".pq": ("parquet",)}
 _NOT_WRITTEN = {
     *(".xls", ".xlsm", ".xlsb", ".ods", ".numbers", ".doc", ".docx", ".odt", ".rtf", ".pptx"),
+    *(".xltx", ".xltm", ".ots", ".fods"),
     *(".pdf", ".png", ".jpg", ".jpeg", ".svg", ".gif", ".webp", ".eps"),
     *(".gz", ".bz2", ".xz", ".zst", ".zip", ".tar", ".tgz", ".7z"),
     *(".db", ".sqlite", ".sqlite3", ".duckdb", ".sql", ".feather", ".arrow", ".orc", ".avro"),
@@ -45,7 +47,10 @@ def check_suffix(out: Path, format: str) -> None:
             f"{out}: mfmeval writes no {suffix} files. Rows go to .jsonl, .csv, .tsv, .xlsx or "
             ".parquet, tables to .md, .tex or .html, and plots into a folder with --format plots."
         )
-    if format not in _BINARY.get(suffix, [format]):
+    named = _FORMATS.get(suffix, format)
+    if format not in _BINARY.get(suffix, [format]) or (format == "xlsx" and named != format):
         raise InputError(
             f"{out} would not hold what its name says, but {format}. Name it otherwise."
         )
+    if named != format and format not in ("sheet", "labels"):
+        log.warning("Warning: %s will hold %s, whatever its name says.", out, format)

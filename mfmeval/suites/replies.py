@@ -14,7 +14,7 @@ from mfmeval.core.errors import InputError, log, read_each, unknown
 from mfmeval.core.request import Reply
 from mfmeval.core.strategy import question_of
 from mfmeval.core.suite import Recorded, Suite
-from mfmeval.files.cells import cell_text, is_blank, is_missing, parse_count, parse_number
+from mfmeval.files.cells import CUT, cell_text, is_blank, is_missing, parse_count, parse_number
 from mfmeval.files.paths import user_path
 from mfmeval.files.tables import read_table
 from mfmeval.files.text import encoded_as
@@ -129,6 +129,8 @@ def _reply(row: Mapping[str, Any]) -> Recorded | None:
     if status == "error" or ((reply := row["reply"]) != "" and is_blank(reply)):
         return None
     text = reply if isinstance(reply, str) else json.dumps(reply, ensure_ascii=False)
+    if status and text.endswith(CUT):
+        raise InputError("the reply was cut to fit a workbook. Export the run as .jsonl instead.")
     return Recorded(
         *(case_id, text, model or None, prompt or None, repeat),
         stop=STOPS.get(status, "end"),

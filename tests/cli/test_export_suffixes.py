@@ -29,7 +29,9 @@ def test_a_workbook_has_numbers_as_numbers_and_any_text_as_text(run, tmp_path):
     assert {cell.data_type for cell in columns["reply"]} == {"s"}
     *whole, cut = (cell.value for cell in columns["reply"])
     assert whole == [*REPLIES[:3], "_x001B_[1mred\tü"]
-    assert cut == "😀" * 16_380 + " [cut]" and "1 text had more than" in done.stderr
+    assert cut == "😀" * 16_380 + " [cut]" and "1 text did not fit" in done.stderr
+    with pytest.raises(mfmeval.InputError, match="cut to fit a workbook"):
+        mfmeval.score(run.path.parent / "cases.jsonl", tmp_path / "Rows.XLSX", out=tmp_path / "out")
 
 
 def test_tsv_has_tabs_and_other_text_suffixes_get_json_lines(run, tmp_path):
@@ -42,10 +44,16 @@ def test_tsv_has_tabs_and_other_text_suffixes_get_json_lines(run, tmp_path):
         done = command("export", run.path, "--out", tmp_path / name)
         assert json.loads((tmp_path / name).read_text().splitlines()[0])["reply"] == REPLIES[0]
         assert ("JSON Lines" in done.stderr) == (name == "rows.json")
+    done = command("export", run.path, "--format", "markdown", "--out", tmp_path / "a.html")
+    assert "a.html will hold markdown" in done.stderr
 
 
 @pytest.mark.parametrize(
-    "given", ["a.xls", "a.pdf", "a.jsonl.gz", "a.xlsx --format csv", "a.ods --format sheet"]
+    "given",
+    [
+        *("a.xls", "a.xltx", "a.pdf", "a.jsonl.gz"),
+        *("a.xlsx --format csv", "a.csv --format xlsx", "a.ods --format sheet"),
+    ],
 )
 def test_a_suffix_that_promises_another_format_is_refused(run, tmp_path, given):
     name, *options = given.split()
