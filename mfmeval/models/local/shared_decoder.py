@@ -130,8 +130,8 @@ class SharedDecoder:
 
     def _decode(self, rows: list[Row]) -> None:
         shortest, width = min(rows, key=lambda row: row.length), max(row.length for row in rows)
-        alone = None
-        if {"padding"} not in self._verified and shortest.length < width:
+        alone, shared = None, {"padding", *_past_window(shortest.prompt, shortest.length)}
+        if shared not in self._verified and shortest.length < width:
             alone = _next_logits([shortest], _merge([shortest]))
         cache = rows[0].cache
         in_place = all(row.cache is cache and row.index == i for i, row in enumerate(rows))
@@ -140,12 +140,14 @@ class SharedDecoder:
         logits = _next_logits(rows, cache)
         for i, row in enumerate(rows):
             if row is shortest and alone is not None:
-                self._verify({"padding"}, logits[i : i + 1], alone)
+                self._verify(shared, logits[i : i + 1], alone)
             row.state, row.cache, row.index, row.length = [], cache, i, row.length + 1
             row.advance(logits[i : i + 1])
 
     def _verify_prompt(self, prompt: Prompt, reused: int, logits: Any, *also: str) -> None:
-        shared = {*also, *(kind for kind, _, _ in prompt.key[:reused])}
+        shared = {*also, *_past_window(prompt, len(prompt.key))}
+        shared |= {kind for kind, _, _ in prompt.key[:reused]}
+        shared |= {"what precedes a picture"} if reused < prompt.text_from else set()
         if reused and shared not in self._verified:
             self._verify(shared, logits, prompt.read([], 0)[1].logits[:, -1])
 
@@ -171,6 +173,10 @@ def _intercept(
     **model_kwargs: Any,
 ) -> Any:
     return model, input_ids, logits_processor, stopping_criteria, model_kwargs
+
+
+def _past_window(prompt: Prompt, length: int) -> list[str]:
+    return ["a sliding window"] if length > prompt.states.window else []
 
 
 def _merge(rows: list[Row]) -> Any:
