@@ -4,6 +4,7 @@ import atexit
 import gc
 import logging
 import pkgutil
+import signal
 import sys
 from importlib import import_module
 
@@ -34,7 +35,10 @@ def main() -> None:
             for name in (*_FIRST_IN_HELP, *others):
                 import_module(f"{cli.__name__}.{name}")
             app(prog_name="mfmeval")
-    except KeyboardInterrupt:
+    except (KeyboardInterrupt, SystemExit) as ending:
+        if isinstance(ending, SystemExit) and ending.code != Exit.INTERRUPTED:  # from Typer
+            raise
+        signal.signal(signal.SIGINT, signal.SIG_DFL)  # a second one ends the wait for any thread
         sys.exit(Exit.INTERRUPTED)
     except StopRunError as error:
         warn(f"Stopped: {error}")

@@ -14,8 +14,6 @@ from mfmeval.engine.work import RunStats, Work, all_or_none
 from mfmeval.models.loading import LoadedModel
 from mfmeval.store.writer import open_writer
 
-__all__ = ["RunStats", "execute", "execute_all"]
-
 _TICK_SECONDS = 0.5
 
 

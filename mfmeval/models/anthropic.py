@@ -8,13 +8,12 @@ from typing import Any
 from mfmeval.core import registry
 from mfmeval.core.errors import CaseError, InputError, RetryError
 from mfmeval.core.model import ModelInfo
-from mfmeval.core.request import Image, Reply, Request
+from mfmeval.core.request import Image, Reply, Request, Stop
 from mfmeval.models.hosted.anthropic_batches import AnthropicBatches
 from mfmeval.models.hosted.body import Base64, content
 from mfmeval.models.hosted.client import Client
 from mfmeval.models.hosted.model import HostedModel
 from mfmeval.models.hosted.replies import (
-    Stop,
     at,
     reply_notes,
     special_tier,

@@ -6,7 +6,7 @@ import secrets
 import weakref
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -38,6 +38,7 @@ class OwnModel:
             raise InputError(f"{self._name} is not a model: it has no generate(request).")
         self._is_async = inspect.iscoroutinefunction(instance.generate)
         self._threads: ThreadPoolExecutor | None = None
+        self._calls = weakref.WeakSet[Future[Any]]()
         self._state: str | None = None
         declared = getattr(instance, "info", None)
         if not isinstance(declared, ModelInfo):
@@ -61,9 +62,9 @@ class OwnModel:
                 reply = await self._instance.generate(request)
             else:
                 self._threads = self._threads or ThreadPoolExecutor(1024)
-                reply = await asyncio.wrap_future(
-                    self._threads.submit(self._instance.generate, request)
-                )
+                call = self._threads.submit(self._instance.generate, request)
+                self._calls.add(call)
+                reply = await asyncio.wrap_future(call)
         except SystemExit:
             raise StopRunError(f"{self._name}.generate called sys.exit().") from None
         reply = Reply(reply) if isinstance(reply, str) else reply
@@ -80,6 +81,12 @@ class OwnModel:
         threads, self._threads = self._threads, None
         if threads:
             threads.shutdown(wait=False, cancel_futures=True)
+            if any(call.running() for call in self._calls):
+                log.warning(
+                    "%s.generate cannot be stopped, so Python waits for it before it exits. Its "
+                    "reply will not be stored: interrupt again to leave at once.",
+                    self._name,
+                )
         try:
             if inspect.isawaitable(closing := getattr(self._instance, "aclose", lambda: None)()):
                 await closing

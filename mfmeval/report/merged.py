@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 from mfmeval.core.errors import log
 from mfmeval.engine.argument_types import check_types
-from mfmeval.engine.execute import RunStats
 from mfmeval.engine.merging import MergedRun, merge_runs
 from mfmeval.engine.options import Place
+from mfmeval.engine.work import RunStats
 from mfmeval.files.paths import user_path
 from mfmeval.report.export import REPORT_FILE
 from mfmeval.report.run import Run, conclude

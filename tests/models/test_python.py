@@ -1,8 +1,11 @@
 """Users' own classes as models."""
 
 import asyncio
+import signal
+import subprocess
 import sys
 import threading
+import time
 
 import pytest
 
@@ -115,3 +118,22 @@ def test_a_letter_keeps_its_case_among_a_models_own_probabilities():
     request = mfmeval.Request.user("?", candidates=("A", "B", "yes"))
     reply = asyncio.run(adapter(Scoring()).generate(request))
     assert reply.probabilities == pytest.approx({"A": 0.6, "B": 0.2, "yes": 0.2})
+
+
+def test_an_interrupt_says_what_it_waits_for_and_a_second_one_leaves_at_once(tmp_path):
+    (tmp_path / "slow.py").write_text(
+        "import os, signal, time\nclass Slow:\n    def generate(self, request):\n"
+        "        os.kill(os.getpid(), signal.SIGINT)\n        time.sleep(300)\n"
+    )
+    line = [sys.executable, "-m", "mfmeval", "run", write_sums(tmp_path, 1)]
+    with subprocess.Popen(
+        [*line, "-m", "python:slow.py:Slow"],
+        cwd=tmp_path,
+        stderr=subprocess.PIPE,
+        text=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as command:
+        assert "interrupt again" in command.stderr.readline()
+        time.sleep(1)
+        command.send_signal(signal.SIGINT)
+        assert "Traceback" not in command.stderr.read() and command.wait() != 0

@@ -4,9 +4,8 @@ from typing import Any
 
 from mfmeval.core.errors import RetryError, StopRunError
 from mfmeval.core.probabilities import with_probabilities
-from mfmeval.core.request import Reply, Request
+from mfmeval.core.request import Reply, Request, Stop
 from mfmeval.models.hosted.replies import (
-    Stop,
     at,
     candidate_mass,
     reply_notes,

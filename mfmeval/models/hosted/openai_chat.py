@@ -6,11 +6,11 @@ from typing import Any
 
 from mfmeval.core.errors import RetryError
 from mfmeval.core.probabilities import with_probabilities
-from mfmeval.core.request import Image, Reply, Request
+from mfmeval.core.request import Image, Reply, Request, Stop
 from mfmeval.models.hosted.body import Base64, content
 from mfmeval.models.hosted.http_error import HttpError
 from mfmeval.models.hosted.openai_usage import usage_in
-from mfmeval.models.hosted.replies import Stop, at, candidate_mass, listed_positions, reply_notes
+from mfmeval.models.hosted.replies import at, candidate_mass, listed_positions, reply_notes
 
 _STOPS: dict[str, Stop] = {
     **dict.fromkeys(("length", "model_length", "max_tokens", "repetition"), "length"),

@@ -6,11 +6,10 @@ from typing import Any
 
 from mfmeval.core.errors import RetryError
 from mfmeval.core.probabilities import with_probabilities
-from mfmeval.core.request import Image, Reply, Request
+from mfmeval.core.request import Image, Reply, Request, Stop
 from mfmeval.models.hosted.body import Base64, content
 from mfmeval.models.hosted.openai_usage import usage_in
 from mfmeval.models.hosted.replies import (
-    Stop,
     at,
     candidate_mass,
     listed_positions,

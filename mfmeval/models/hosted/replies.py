@@ -5,12 +5,10 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import accumulate
-from typing import Any, Literal, TypeAlias
+from typing import Any
 
 from mfmeval.core.request import Reply
 from mfmeval.core.thinking import find_said, has_marker
-
-Stop: TypeAlias = Literal["end", "length", "blocked"]
 
 _WORD = re.compile(r"(?!<\|\w++\|>)[\W_]*+[^\W_]")
 """A token with a letter or digit in it, unless it is a special one."""
