@@ -27,7 +27,7 @@ Options = TypeVar("Options")
 Result = TypeVar("Result")
 
 _CHECKED_WHEN_READ = ("suite", "where")
-_FOR_THE_SUMMARY = ("pandas", "mfmeval.analysis.summary", "mfmeval.report.run", "scipy.special")
+_FOR_THE_SUMMARY = ("pandas", "mfmeval.report.run", "scipy.special")
 
 
 def _takes(

@@ -1,6 +1,7 @@
 """Carries out a command's plans: opens their runs, and gives each model and judge its turn."""
 
 import asyncio
+import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AsyncExitStack
 from functools import partial
@@ -15,6 +16,7 @@ from mfmeval.models.loading import LoadedModel
 from mfmeval.store.writer import open_writer
 
 _TICK_SECONDS = 0.5
+_LULL_SECONDS = 0.01
 
 
 async def execute(
@@ -29,7 +31,7 @@ async def execute_all(
 ) -> list[RunStats]:
     """Each plan has a folder of its own. They share the first one's budget and concurrency.
 
-    A plan that is a race needs the `referee`. `meanwhile` is advanced now and then.
+    A plan that is a race needs the `referee`. `meanwhile` is advanced while all rows wait.
     """
     options = plans[0].options
     async with AsyncExitStack() as stack:
@@ -40,7 +42,7 @@ async def execute_all(
         for work in works:
             work.open()
             await stack.enter_async_context(work.gateway)
-        ticking = _tick(works, progress, iter(meanwhile))
+        ticking = all_or_none([_tick(works, progress), _in_lulls(meanwhile)])
         await all_or_none([_carry_out(works, clients, referee)], beside=ticking)
         return [_concluded(work, clients) for work in works]
 
@@ -98,13 +100,25 @@ def _is_not_local(model: LoadedModel | None) -> bool:
     return model is None or not model.info.local
 
 
-async def _tick(works: Sequence[Work], progress: Progress, meanwhile: Iterator[object]) -> None:
+async def _tick(works: Sequence[Work], progress: Progress) -> None:
     while True:
         await asyncio.sleep(_TICK_SECONDS)
         for work in works:
             work.save()
         progress.show()
-        next(meanwhile, None)
+
+
+async def _in_lulls(steps: Iterable[object]) -> None:
+    async def lull() -> None:
+        while True:
+            before = time.thread_time()
+            await asyncio.sleep(_LULL_SECONDS)
+            if time.thread_time() - before < _LULL_SECONDS / 4:
+                return
+
+    await lull()
+    for _ in steps:
+        await lull()
 
 
 def _concluded(work: Work, clients: Clients) -> RunStats:
