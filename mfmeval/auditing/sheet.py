@@ -37,7 +37,7 @@ def criteria_of(rubric: Rubric, case: Case) -> str:
     return safe_cell(f"Rate with one of {points_of(rubric.scale)}. {rubric.instructions(case)}")
 
 
-def write_sheet(store: RunStore, path: Path) -> Path:
+def write_sheet(store: RunStore, path: Path) -> None:
     """Write the first rows of `label_order` as .xlsx or CSV. Labelled ones make it longer."""
     sampler, order = Sampler(store), label_order(store, SHEET_SEED)
     size = SHEET_ROWS + int(order["item"].isin(store.labels()["item"]).sum())
@@ -47,12 +47,11 @@ def write_sheet(store: RunStore, path: Path) -> Path:
         _write_workbook(shown, path)
     else:
         write_rows([COLUMNS, *map(_row, shown)], path)
-    return path
 
 
 def write_rows(rows: Iterable[Sequence[object]], path: Path) -> None:
     with path.open("w", encoding="utf-8-sig", newline="") as file:
-        csv.writer(file, "excel-tab" if path.suffix == ".tsv" else "excel").writerows(rows)
+        csv.writer(file, "excel-tab" if path.suffix.lower() == ".tsv" else "excel").writerows(rows)
 
 
 def safe_cell(text: str) -> str:

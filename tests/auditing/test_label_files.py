@@ -99,6 +99,14 @@ def test_exported_labels_import_into_a_copy_of_the_run(tmp_path):
     assert ours.equals(theirs)
 
 
+@pytest.mark.parametrize("format", ["sheet", "labels"])
+def test_a_tsv_file_has_tabs_however_its_suffix_is_written(tmp_path, format):
+    run = judged_run(tmp_path / "run", [MODEL], count=5)
+    import_file(run, write_csv(tmp_path / "bo.csv", [{"case_id": "c3", "rating": 1}]), "bo")
+    exported = mfmeval.export(run, format, tmp_path / "OUT.TSV")
+    assert exported.read_text(encoding="utf-8-sig").startswith("item\t")
+
+
 def test_a_sheet_is_read_on_the_scale_that_it_was_printed_with(tmp_path):
     run = judged_run(tmp_path / "run", [MODEL], count=20)
     sheet = fill_sheet(run, tmp_path / "s.csv", lambda *_: 1)
