@@ -64,10 +64,8 @@ def _pair(
     pairing: Pairing, evidence: Evidence, decision: Decision, tests: int, tags: Sequence[str]
 ) -> Pair:
     first, second, alpha = pairing.first, pairing.second, ALPHA / max(tests, 1)
-    named, well_formed = (
-        winners(decision, first.name, second.name, first.metric),
-        _well_formed(pairing),
-    )
+    named = winners(decision, first.name, second.name, first.metric)
+    well_formed = _well_formed(pairing)
     whole, readable = decision.difference.value, well_formed.value if well_formed else None
     gains, ids = pairing.gains(), first.ids.to_numpy()[pairing.in_first]
     by_margin = np.argsort(-np.abs(gains), kind="stable")

@@ -18,6 +18,7 @@ from mfmeval.text.numbers import listed
 
 MIN_SHARED = 10
 RESAMPLES = 200
+UNORDERED = "undefined, because categories have no order"
 
 
 @dataclass(frozen=True, slots=True)
@@ -97,13 +98,11 @@ def rater_figures(
     """Items and raters are positions: in `automatic` and `groups`, and in `names`."""
     item, value = labels.item, labels.value
     cell = scores.cells(item, value).of_row
-    others, rest = np.bincount(item)[item] - 1, _mean_of_others(labels)
+    others, rest = np.bincount(item)[item] - 1, mean_of_others(labels)
     equal = np.where(others, (np.bincount(cell)[cell] - 1) / np.maximum(others, 1), np.nan)
     entries = pd.Series(np.arange(len(item))).groupby(labels.rater).indices
-    unordered, span = (
-        Estimate(None, note="undefined, because categories have no order"),
-        float(np.ptp(value)),
-    )
+    unordered, span = Estimate(None, note=UNORDERED), float(np.ptp(value))
+    resample = len(entries) <= CROWD
 
     def figures(rater: int, own: Codes) -> Rater:
         within = groups[item[own]]
@@ -121,11 +120,9 @@ def rater_figures(
         return replace(
             found,
             mean=float(value[own].mean()),
-            with_others=_correlation(value[own], rest[own], within, len(entries) <= CROWD),
+            with_others=_correlation(value[own], rest[own], within, resample),
             offset=intervals.paired(value[own] - rest[own], within, span or None).estimate,
-            with_automatic=_correlation(
-                value[own], automatic[item[own]], within, len(entries) <= CROWD
-            ),
+            with_automatic=_correlation(value[own], automatic[item[own]], within, resample),
         )
 
     found = {
@@ -139,7 +136,7 @@ def rater_figures(
     for rater in suspects:
         own = labels.rater == rater
         against = _correlation(
-            labels.value[own], _mean_of_others(labels)[own], groups[labels.item[own]]
+            labels.value[own], mean_of_others(labels)[own], groups[labels.item[own]]
         )
         if _runs_against(replace(found[rater], with_others=against)):
             found[rater], labels = replace(found[rater], reversed=True), labels.only(~own)
@@ -161,7 +158,8 @@ def _runs_against(rater: Rater) -> bool:
     return found.high is not None and found.high < 0
 
 
-def _mean_of_others(labels: Labels) -> Floats:
+def mean_of_others(labels: Labels) -> Floats:
+    """For each rating, the mean of its item's other ratings, or NaN."""
     others = np.bincount(labels.item)[labels.item] - 1
     rest = np.bincount(labels.item, labels.value)[labels.item] - labels.value
     return np.where(others, np.round(rest / np.maximum(others, 1), 12), np.nan)

@@ -47,7 +47,7 @@ class _Run:
         return share_cases or (ours.suite, ours.source) == (theirs.suite, theirs.source)
 
 
-def runs_in(place: str | os.PathLike[str]) -> list[Path]:
+def _runs_in(place: str | os.PathLike[str]) -> list[Path]:
     """The runs in a folder that is no run itself."""
     folder = user_path(place)
     if (folder / FILE_NAME).is_file():
@@ -105,7 +105,7 @@ def _opened(
 ) -> list[_Run]:
     opened: dict[Path, _Run] = {}
     for given in places:
-        inner = runs_in(given)
+        inner = _runs_in(given)
         for path in inner or [user_path(given)]:
             store = stack.enter_context(open_run(path))
             if store.size():

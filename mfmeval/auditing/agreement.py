@@ -6,12 +6,14 @@ from functools import partial
 
 import numpy as np
 
+from mfmeval.analysis.raters import UNORDERED, mean_of_others
 from mfmeval.auditing.ratings import MAX_ORDINAL_LEVELS, Ratings, Scale
 from mfmeval.core.metric import Estimate, Floats, Weighted
 from mfmeval.stats import bootstrap, icc, intervals, reliability, scores
 from mfmeval.stats.bootstrap import Pool, pool_of
 from mfmeval.stats.icc import Icc
 from mfmeval.stats.intervals import Codes
+from mfmeval.stats.labelled import Labels
 from mfmeval.stats.reliability import Level, Tally
 
 CORRELATIONS = {"pearson": scores.pearson, "spearman": scores.spearman, "kendall": scores.kendall}
@@ -34,7 +36,6 @@ NOT_TWO = "undefined, because it is for two named raters"
 
 _BY_EQUALITY = ("agreement", "cohen_kappa", "fleiss_kappa", "alpha_nominal")
 _CONSTANT = "undefined, because the ratings do not vary"
-_UNORDERED = "undefined, because categories have no order"
 _LOPSIDED = (
     f"the interval is undefined, because fewer than {MIN_DEPARTING} items have any other than the "
     "commonest rating"
@@ -102,29 +103,29 @@ def among_humans(ratings: Ratings, resamples: int, *, brief: bool = False) -> Ag
     if obstacle := alone or _too_few(rated, "two human ratings"):
         return _undefined(rated, obstacle)
     panel = _Panel(rated, rated.value, ratings.mismatches.get(None), resamples, brief)
-    tally, table = Tally.of(rated.item, rated.value), _complete(rated)
+    tally = Tally.of(rated.item, rated.value)
+    complete, table = _complete(rated)
     panel.add_mean("agreement", tally.equal_pairs())
     patterns, pattern = tally.distinct()
     panel.add(_reliabilities(patterns), rated.groups, pool=pool_of(pattern))
     confusion = None
-    if table[1].shape[1] == 2:
-        first, second = table[1].T
+    if table.shape[1] == 2:
+        first, second = table.T
         panel.add({name: partial(f, first, second) for name, f in KAPPAS.items()}, rated.groups)
         panel.add_pairs(first, second)
         confusion = panel.confusion(first, second)
     else:
         panel.refuse((*KAPPAS, *DIFFERENCES), NOT_TWO)
-        item, count = rated.item, rated.counts[rated.item]
-        others = np.round((np.bincount(item, rated.value)[item] - rated.value) / (count - 1), 12)
+        others = mean_of_others(Labels(rated.item, rated.rater, rated.value))
         y, x, cell = scores.cells(others, rated.value)
         makers = {name: partial(f, y, x) for name, f in CORRELATIONS.items()}
-        panel.add(makers, rated.groups[item], 1 / count, pool_of(cell))
-    form, design = _design(rated, len(table[0]))
+        panel.add(makers, rated.groups[rated.item], 1 / rated.counts[rated.item], pool_of(cell))
+    form, design = _design(rated, len(complete))
     found = Agreement(
         items=len(rated.ids),
         ratings=len(rated.value),
         statistics=panel.statistics(),
-        icc=panel.iccs(rated.item, rated.value, *table),
+        icc=panel.iccs(rated.item, rated.value, complete, table),
         icc_form=form,
         icc_design=design,
         confusion=confusion,
@@ -247,7 +248,7 @@ class _Panel:
         self._rated, self._resamples, self._levels = rated, resamples, np.unique(values)
         self._found: dict[str, Estimate] = {}
         self._mismatch = mismatch and f"undefined, because the scales do not match: {mismatch}"
-        self._unordered = _UNORDERED if rated.scale.level == "nominal" else None
+        self._unordered = UNORDERED if rated.scale.level == "nominal" else None
         self._discrete = bool(self._unordered) or len(self._levels) <= MAX_ORDINAL_LEVELS
         if self._unordered:
             self.refuse(tuple(set(STATISTICS) - set(_BY_EQUALITY)), self._unordered)

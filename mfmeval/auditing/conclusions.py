@@ -107,10 +107,8 @@ def _remedy(ahead: Outlook, noun: str, of_what: str) -> str:
 def of_pairs(pairs: Sequence[JudgePair]) -> Iterator[str]:
     for pair in pairs:
         if pair.better:
-            other, found = (
-                pair.first if pair.better == pair.second else pair.second,
-                pair.difference,
-            )
+            other = pair.first if pair.better == pair.second else pair.second
+            found = pair.difference
             low, high = sorted(abs(end or 0) for end in (found.low, found.high))
             yield (
                 f"{pair.better} agrees better with the humans than {other}, by "

@@ -53,14 +53,10 @@ def read_run_ratings(
     labels, left_out = of_present_rubrics(present, rows)
     if labels.empty:  # labels by any rubric can audit a judge
         labels, left_out = present, []
-    item, (rater, names) = (
-        index.get_indexer(pd.Index(labels["item"])),
-        pd.factorize(labels["rater"]),
-    )
-    verdicts, samples = (
-        run_judges.verdicts(store, rows),
-        sampling.labels_by_variant(rows, labels, skips),
-    )
+    item = index.get_indexer(pd.Index(labels["item"]))
+    rater, names = pd.factorize(labels["rater"])
+    verdicts = run_judges.verdicts(store, rows)
+    samples = sampling.labels_by_variant(rows, labels, skips)
     doubts = [
         *_of_samples(samples),
         *stale(len(every_label) - len(present)),
@@ -152,10 +148,8 @@ def _describe(
     index: int,
 ) -> dict[str, Any]:
     row = items.iloc[index]
-    shown, own = (
-        Sampler(store).show(int(row["result_id"])),
-        verdicts[verdicts["item"] == row["item"]],
-    )
+    shown = Sampler(store).show(int(row["result_id"]))
+    own = verdicts[verdicts["item"] == row["item"]]
     if judge == run_judges.FINAL_SCORE:
         own = own[(own["judge"] == row["judge"]) & (own["rubric"] == row["rubric"])]
     else:

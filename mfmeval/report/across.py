@@ -141,7 +141,7 @@ def _page_sections(answer: _Answer) -> Iterator[Section]:
         first = answer.by_factor[0].rankings
         yield Section(
             "Factors",
-            introduction=f"{rankings.scope(answer.by_factor[0].rankings)} {rankings.INTERVALS}",
+            introduction=f"{rankings.scope(first)} {rankings.INTERVALS}",
             tables=tables,
             figures=list(figures.of_ranking(first[0], first)),
         )

@@ -94,8 +94,8 @@ def _submission(store: RunStore, folder: Path) -> None:
     for name, own in variants:
         if len(own) < total:
             log.warning("Warning: %s has answered only %d of %d cases.", name, len(own), total)
-        slug = re.sub(r"[^\w.=-]+", "-", str(name))[:100] + f"-{digest(name)[:6]}"
-        place = folder / slug if len(variants) > 1 else folder
+        subfolder = re.sub(r"[^\w.=-]+", "-", str(name))[:100] + f"-{digest(name)[:6]}"
+        place = folder / subfolder if len(variants) > 1 else folder
         place.mkdir(parents=True, exist_ok=True)
         benchmark.submission(own.reset_index(drop=True), place)
 

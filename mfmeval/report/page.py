@@ -151,10 +151,11 @@ def _judges(store: RunStore) -> Section | None:
         return None
     found = audit_ratings(store.path.name, replace(ratings, slices={}))
     section = audit_section(found, in_full=True)
-    drawn = [figure for judge in main_judges(found) for figure in figures.of_judge(found, judge)]
+    main = main_judges(found)
+    drawn = [figure for judge in main for figure in figures.of_judge(found, judge)]
     raters = f"The ratings come from {count(len(found.humans.raters), 'rater')}."
-    if 0 < len(main_judges(found)) < len(found.judges):
-        raters += f" The plots show only {listed([one.name for one in main_judges(found)])}."
+    if 0 < len(main) < len(found.judges):
+        raters += f" The plots show only {listed([one.name for one in main])}."
     return replace(section, sentences=[raters, *section.sentences, *found.warnings], figures=drawn)
 
 
@@ -164,8 +165,8 @@ def _errors(store: RunStore, rows: pd.DataFrame) -> list[Table]:
         return []
     failed = store.results(result_ids=ids, columns=["case_id", "status", "error"])
     reasons = failed.groupby(["status", "error"], sort=False)["case_id"].agg(["first", "size"])
-    listed = reasons.nlargest(ERRORS_LISTED, "size").reset_index().to_numpy()
-    cells = [[status, count(size), first, error] for status, error, first, size in listed]
+    commonest = reasons.nlargest(ERRORS_LISTED, "size").reset_index().to_numpy()
+    cells = [[status, count(size), first, error] for status, error, first, size in commonest]
     return table("Commonest reasons", ["Status", "Rows", "Such as", "Reason"], cells)
 
 

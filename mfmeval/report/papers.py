@@ -157,7 +157,8 @@ def _scores(found: Comparison) -> _Table:
 def _effects(found: Comparison, ranking: Ranking) -> _Table:
     notes, suites = Notes(), list(ranking.metrics)
     titles = [rankings.suite_title(ranking, suite) for suite in suites]
-    is_corrected = any(x.corrected for x in rankings.shown_effects(found, ranking))
+    effects = rankings.shown_effects(found, ranking)
+    is_corrected = any(x.corrected for x in effects)
     header = [
         "Effect",
         ("Corrected difference" if is_corrected else "Difference") + " (points)" * ranking.is_share,
@@ -172,12 +173,12 @@ def _effects(found: Comparison, ranking: Ranking) -> _Table:
             ),
             *(_Cell(str(x.pooled)), _Cell(p_value(x.p_holm))),
         ]
-        for x in rankings.shown_effects(found, ranking)
+        for x in effects
     ]
     caption = [
         f"The effect of {found.factor} on {listed(titles)}, pooled over pairs of variants that",
         f"differ in that alone. {INTERVALS} A difference is bold if it is shown at the 5% level.",
-        *of_labels(rankings.shown_effects(found, ranking)),
+        *of_labels(effects),
         *(rankings.scope([ranking]), *notes.take()),
     ]
     name = f"effect of {found.factor} on {' '.join(suites)}"

@@ -68,7 +68,7 @@ def _resample(
     codes: Codes,
     weights: "Floats | None",
     max_resamples: int,
-    pool: Pool | None = None,
+    pool: Pool | None,
 ) -> tuple[list[float], Floats, Codes]:
     """Each statistic's value, its value in each resample, and the size of each group."""
     own = np.ones(len(codes)) if weights is None else weights
@@ -103,12 +103,12 @@ def _resample(
 @contextmanager
 def one_thread() -> Iterator[None]:
     """On a busy machine, BLAS's threads spend ten times as long waiting as summing."""
-    with _threads().limit(limits=1, user_api="blas"):
+    with _controller().limit(limits=1, user_api="blas"):
         yield
 
 
 @cache
-def _threads() -> ThreadpoolController:
+def _controller() -> ThreadpoolController:
     return ThreadpoolController()
 
 
