@@ -7,7 +7,6 @@ from mfmeval.core.errors import InputError, log
 _FORMATS = {
     ".csv": "csv",
     ".tsv": "tsv",
-    ".tab": "tsv",
     ".xlsx": "xlsx",
     ".parquet": "parquet",
     ".pq": "parquet",
@@ -20,7 +19,7 @@ _FORMATS = {
 _BINARY = {".xlsx": ("xlsx", "sheet"), ".parquet": ("parquet",), ".pq": ("parquet",)}
 _NOT_WRITTEN = {
     *(".xls", ".xlsm", ".xlsb", ".ods", ".numbers", ".doc", ".docx", ".odt", ".rtf", ".pptx"),
-    *(".xltx", ".xltm", ".ots", ".fods"),
+    *(".xltx", ".xltm", ".ots", ".fods", ".tab"),
     *(".pdf", ".png", ".jpg", ".jpeg", ".svg", ".gif", ".webp", ".eps"),
     *(".gz", ".bz2", ".xz", ".zst", ".zip", ".tar", ".tgz", ".7z"),
     *(".db", ".sqlite", ".sqlite3", ".duckdb", ".sql", ".feather", ".arrow", ".orc", ".avro"),

@@ -8,7 +8,7 @@ import pytest
 from ppi_py import ppi_mean_ci, ppi_mean_pointestimate
 from statsmodels.stats.inter_rater import aggregate_raters, fleiss_kappa
 
-from mfmeval.stats import bootstrap, icc, reliability
+from mfmeval.stats import bootstrap, icc, reliability, scores
 from mfmeval.stats.reliability import Tally
 from scripts.simulate_coverage.audits import corrected_mean
 
@@ -137,3 +137,12 @@ def test_a_resample_with_no_variance_counts_in_no_interval_whatever_the_unit():
         plain, scaled = (icc.two_way(one, groups, 200) for one in (table, table / 10 + 0.7))
         one, other = plain["ICC(3,1)"], scaled["ICC(3,1)"]
         assert (one.low, one.high) == pytest.approx((other.low, other.high))
+
+
+def test_threads_change_no_interval(monkeypatch):
+    random = np.random.default_rng(0)
+    first, second = random.normal(size=(2, 300))
+    statistics = [scores.kendall(first, first + second), scores.spearman(first, second)]
+    alone = bootstrap.estimates(statistics, np.arange(300) // 3, max_resamples=50)
+    monkeypatch.setattr(bootstrap, "_WORTH_THREADS", 1)
+    assert bootstrap.estimates(statistics, np.arange(300) // 3, max_resamples=50) == alone
