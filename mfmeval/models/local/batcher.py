@@ -63,7 +63,7 @@ class Batcher:
         """Start one request, or else make one pass for those that have started."""
         self._active = [(job, row) for job, row in self._active if not job.future.cancelled()]
         with torch.inference_mode():
-            if self._waiting and len(self._active) < int(self._batch_limit):
+            if self._waiting and self._has_room():
                 self._start(self._waiting.popleft())
             elif self._active:
                 self._step()
@@ -72,6 +72,11 @@ class Batcher:
                 job.finish(row.generation.reply())
                 self._batch_limit = min(self._batch_size, self._batch_limit + _REGROWTH)
         self._active = [(job, row) for job, row in self._active if not row.done]
+
+    def _has_room(self) -> bool:
+        """More prompts may wait to be read together than the batch has places for."""
+        limit, replying = int(self._batch_limit), sum(not row.unread for _, row in self._active)
+        return replying < limit and len(self._active) < 2 * limit - 1
 
     def _start(self, job: _Job) -> None:
         if job.future.cancelled():
@@ -109,7 +114,7 @@ class Batcher:
     def _step(self) -> None:
         assert self._shared is not None
         try:
-            self._shared.step([row for _, row in self._active])
+            self._shared.step([row for _, row in self._active], int(self._batch_limit))
             return
         except Exception as error:
             if not out_of_memory(error):
@@ -134,7 +139,7 @@ class Batcher:
         self._waiting.appendleft(job)
 
     def _halve_batch(self) -> None:
-        self._batch_limit = max(1, len(self._active) // 2)
+        self._batch_limit = max(1, min(len(self._active), self._batch_limit) // 2)
         self._restart_active()
 
     def _stop_sharing(self, reason: str) -> None:

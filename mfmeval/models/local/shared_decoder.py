@@ -6,14 +6,13 @@ comparison with the unshared computation, raises `NotShareableError`.
 """
 
 from dataclasses import dataclass, field
-from itertools import accumulate
 from typing import Any
 
 import torch
 
 from mfmeval.core.errors import log
 from mfmeval.models.local.generation import Generation
-from mfmeval.models.local.prefill import Prompt, read_together
+from mfmeval.models.local.prefill import Key, Prompt, read_together
 from mfmeval.models.local.states import NotShareableError, State
 from mfmeval.models.local.vision_cache import TensorCache
 
@@ -35,6 +34,8 @@ class Row:
     length: int = 0
     """How many of its tokens have been read. They are in `state`, or in row `index` of `cache`."""
     state: State = field(default_factory=list)
+    prefix: Key = ()
+    """Of the cached prompt that `state` belongs to, until its own has been read."""
     cache: Any = None
     index: int = 0
     done: bool = False
@@ -70,28 +71,34 @@ class SharedDecoder:
         row = Row(generation, prompt, ids, processors, stopping, inputs["position_ids"][..., -1:])
         known = max(self._prefixes, key=prompt.shares, default=())
         if reused := prompt.shares(known):
-            row.state, row.length = self._prefixes.get(known), reused
-        if not self._can_wait(row):
+            row.prefix, row.state, row.length = known, self._prefixes.get(known), reused
+        if not self._can_wait(prompt, reused):
             self._read_alone(row)
         return row
 
-    def step(self, rows: list[Row]) -> None:
-        """Read the ends of prompts that begin alike, or else add one token to every row."""
+    def step(self, rows: list[Row], batch: int) -> None:
+        """Read the ends of prompts that begin alike, or else add a token to a batch of rows."""
         if not (waiting := [row for row in rows if row.unread]):
-            self._decode(rows)
+            self._decode(rows[:batch])
             return
-        alike = [row for row in waiting if row.state is waiting[0].state]
-        totals = accumulate(row.unread for row in alike)
-        alike = alike[: sum(total <= _TOKENS_TOGETHER for total in totals)]
-        if len(alike) > 1 and self._reads_together:
+        first, *others = waiting
+        alike, tokens = [first], first.unread
+        for row in others:
+            # It may have to give up a longer prefix, to begin from the same state.
+            reused = row.prompt.shares(first.prefix)
+            tokens_with_it = tokens + len(row.prompt.key) - reused
+            if self._can_wait(row.prompt, reused) and tokens_with_it <= _TOKENS_TOGETHER:
+                row.prefix, row.state, row.length = first.prefix, first.state, reused
+                alike.append(row)
+                tokens = tokens_with_it
+        if len(alike) > 1:
             self._read_together(alike)
         else:
-            self._read_alone(alike[0])
+            self._read_alone(first)
 
-    def _can_wait(self, row: Row) -> bool:
-        prompt = row.prompt
+    def _can_wait(self, prompt: Prompt, reused: int) -> bool:
         one_mask = not prompt.states.recurrent and len(prompt.key) <= prompt.states.window
-        short_text = row.length >= max(1, prompt.text_from) and row.unread <= _SHORT_END
+        short_text = reused >= max(1, prompt.text_from, len(prompt.key) - _SHORT_END)
         return self._reads_together and one_mask and short_text
 
     def _read_alone(self, row: Row) -> None:
