@@ -20,6 +20,7 @@ from mfmeval.engine.execute import execute
 from mfmeval.engine.options import Places, RunOptions, ScoreOptions, ScoringOptions
 from mfmeval.engine.plan import Plan, make_plan
 from mfmeval.engine.preflight import preflight
+from mfmeval.engine.race import Referee
 from mfmeval.files.text import warn_once_per_file
 
 P = ParamSpec("P")
@@ -93,7 +94,11 @@ def _checked_plan(options: RunOptions, replies: Places | None = None) -> Plan:
 
 
 def _carry_out(plan: Plan) -> "mfmeval.Run":
-    referee = import_module("mfmeval.analysis.race").referee if plan.options.race else None
+    referee: Referee | None = None
+    if plan.options.race:
+        from mfmeval.analysis import race
+
+        referee = race.referee
     # Other models import libraries in threads of their own, which is unsafe beside this.
     only_hosted = all(model.is_hosted for model in (*plan.models, *plan.judges))
     imports = map(import_module, _FOR_THE_SUMMARY if only_hosted else ())

@@ -36,10 +36,8 @@ class Settled:
         may_skip = not (plan.scorer or plan.judges or plan.judge_setups or store.has_verdicts())
         checkers = {kind: _identity(checker_for(kind)) for kind in _SELF_CONTAINED}
         may_skip &= all(name.startswith("mfmeval.") for name in checkers.values())
-        # A case's hash sorts the keys of its context, and a template shows them in their order.
-        cases = (one.case for one in plan.stored_cases)
-        shared = digest(checkers, [(case.id, repr(case.context)) for case in cases if case.context])
-        self._stamps = {one: _stamp(one, shared) if may_skip else None for one in variants}
+        shared = digest(checkers, _contexts(plan)) if may_skip else None
+        self._stamps = {one: _stamp(one, shared) if shared else None for one in variants}
         self._noted = store.noted(SETTLED) or {}
         self._rows = {one: set[int]() for one in variants}
 
@@ -72,6 +70,12 @@ class Settled:
 
 def _identity(checker: Checker) -> str:
     return f"{type(checker).__module__}.{type(checker).__name__} {checker.version}"
+
+
+def _contexts(plan: Plan) -> list[tuple[str, str]]:
+    """A case's hash sorts the keys of its context, and a template shows them in their order."""
+    cases = (one.case for one in plan.stored_cases if one.case.kind in _SELF_CONTAINED)
+    return [(case.id, repr(case.context)) for case in cases if case.context]
 
 
 def _stamp(source: Source, shared: str) -> str | None:
