@@ -2,6 +2,7 @@
 
 import json
 from contextlib import suppress
+from zipfile import ZipFile
 
 import openpyxl
 import pytest
@@ -15,6 +16,7 @@ from mfmeval.files.front_matter import read_front_matter
 from mfmeval.files.json import MAX_NESTING, read_json
 from mfmeval.files.tables import MAX_ROW_CHARS, read_table
 from mfmeval.files.text import MAX_FILE_BYTES
+from tests.support.damage import damaged_bytes
 
 ROWS = [{"id": "1", "text": "caf\u00e9, hot"}, {"id": "2", "text": "two\nlines"}]
 CSV = 'id,text\n1,"caf\u00e9, hot"\n2,"two\nlines"\n'
@@ -193,3 +195,24 @@ def test_a_word_for_nothing_is_kept_as_answer_option_tag_and_reply(save, tmp_pat
     replies = save(f"case_id,reply\n1,{text}\n", "replies.csv")
     mfmeval.score(suite, replies, out=tmp_path / "run", progress=False)
     assert list(mfmeval.load_results(tmp_path / "run")["reply"]) == [text]
+
+
+def test_a_workbook_with_any_damage_to_its_sheet_gives_a_table_or_our_error(tmp_path):
+    book, path, sheet = openpyxl.Workbook(), tmp_path / "a.xlsx", "xl/worksheets/sheet1.xml"
+    for row in (["id", "text"], [1, "one"], [None, 2.5]):
+        book.active.append(row)
+    book.active.merge_cells("A2:A3")
+    book.save(path)
+    assert [row["id"] for row in read_table(path, expect=["id"]).rows] == ["1", "1"]
+    with ZipFile(path) as archive:
+        members = {name: archive.read(name) for name in archive.namelist()}
+
+    @given(damaged_bytes(members[sheet]))
+    def check(damaged):
+        with ZipFile(path, "w") as archive:
+            for name, data in (members | {sheet: damaged}).items():
+                archive.writestr(name, data)
+        with suppress(InputError):
+            assert all("id" in row for row in read_table(path, expect=["id"]).rows)
+
+    check()
